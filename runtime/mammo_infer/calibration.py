@@ -1,0 +1,52 @@
+"""From logits to probabilities, with the thresholds at which they are flagged."""
+
+import math
+from dataclasses import dataclass
+
+from mammo_infer.bundle import Part
+from mammo_infer.descriptors import Descriptors
+from mammo_infer.engines import EngineChoice
+
+DIGITS = 4
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Platt scaling, and the probability from which the answer is "suspicious"."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+    threshold: float = 0.5
+
+    def probability(self, logit: float) -> float:
+        # Rounded here, so that a label always agrees with the printed probability.
+        return round(0.5 + 0.5 * math.tanh((self.slope * logit + self.intercept) / 2), DIGITS)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A scale each for a mass alone, a mass with descriptors and a whole image. The defaults change nothing."""
+
+    mass: Scale = Scale()
+    described_mass: Scale = Scale()
+    image: Scale = Scale()
+    score_weight: float = 1.0
+    min_score: float = 0.5
+    candidates: int = 3
+    malignant_share: float | None = None
+
+    @classmethod
+    def load(cls, part: Part, _engine: EngineChoice) -> "Calibration":
+        fields = {name: value for name, value in part.spec.items() if name != "kind"}
+        return cls(**fields | {name: Scale(**fields[name]) for name in ("mass", "described_mass", "image")})
+
+    def for_mass(self, descriptors: Descriptors) -> Scale:
+        return self.described_mass if descriptors else self.mass
+
+    def counts(self, rank: int, score: float) -> bool:
+        """Whether a candidate has a say in the whole image's probability."""
+        return rank < self.candidates or score >= self.min_score
+
+    def evidence(self, score: float, logit: float) -> float:
+        """For a cancer at a candidate: it has to be a mass, and a malignant one. An image takes its highest."""
+        return logit + self.score_weight * math.log(max(score, 1e-6))

@@ -1,0 +1,72 @@
+"""Boxes, and the maps between an image and its cropped, scaled or mirrored copies."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Box(NamedTuple):
+    """A rectangle in pixels, from the top left corner of the image."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, x: float, y: float, width: float, height: float) -> "Box":
+        return cls(x - width / 2, y - height / 2, width, height)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    @property
+    def side(self) -> float:
+        return max(self.width, self.height)
+
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    def contains(self, x: float, y: float) -> bool:
+        return self.x <= x <= self.x + self.width and self.y <= y <= self.y + self.height
+
+    def intersection(self, other: "Box") -> "Box":
+        """The shared part, which has no area if the boxes are apart."""
+        left, top = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
+        return Box(left, top, max(right - left, 0), max(bottom - top, 0))
+
+    def rounded(self) -> "Box":
+        left, top = round(self.x), round(self.y)
+        right, bottom = round(self.x + self.width), round(self.y + self.height)
+        return Box(left, top, max(right - left, 1), max(bottom - top, 1))
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """Where a copy lies in its source: `copy = (source - origin) * scale`. A negative scale mirrors."""
+
+    origin_x: float
+    origin_y: float
+    scale_x: float
+    scale_y: float
+
+    def to_copy(self, box: Box) -> Box:
+        x, y = box.centre
+        return Box.around(
+            (x - self.origin_x) * self.scale_x,
+            (y - self.origin_y) * self.scale_y,
+            box.width * abs(self.scale_x),
+            box.height * abs(self.scale_y),
+        )
+
+    def to_source(self, box: Box) -> Box:
+        x, y = box.centre
+        return Box.around(
+            x / self.scale_x + self.origin_x,
+            y / self.scale_y + self.origin_y,
+            box.width / abs(self.scale_x),
+            box.height / abs(self.scale_y),
+        )

@@ -1,0 +1,1 @@
+"""Heads, which correct the network's logit."""

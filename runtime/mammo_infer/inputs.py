@@ -1,0 +1,108 @@
+"""Turn files, folders and manifests into a stream of results, in order."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mammo_infer.descriptors import NO_DESCRIPTORS, Descriptors
+from mammo_infer.errors import ManifestError, UnreadableError, UsageError
+from mammo_infer.geometry import Box
+from mammo_infer.images.formats import detect_format
+from mammo_infer.manifest import BOX_COLUMNS, BadRow, read_rows
+from mammo_infer.model import Model
+from mammo_infer.result import Result
+from mammo_infer.tables import TABLE_SUFFIXES
+
+_IMAGE_SUFFIXES = {".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".pgm", ".tif", ".tiff"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to ask of an image."""
+
+    roi: Box | None = None
+    cropped: bool = False
+    descriptors: Descriptors = NO_DESCRIPTORS
+    min_score: float | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    request: Request = Request()
+    columns: dict[str, str] | None = None
+    notes: tuple[str, ...] = ()
+    problem: str | None = None
+
+    def run(self, model: Model) -> Result:
+        if self.problem:
+            return Result(str(self.path), "error", self.problem, columns=self.columns)
+        result = model.predict(self.path, **vars(self.request))
+        return replace(result, columns=self.columns, notes=result.notes + self.notes)
+
+
+def collect_jobs(inputs: Iterable[Path], request: Request) -> tuple[list[Job], int]:
+    """The jobs, and how many files in folders were skipped for not being images."""
+    jobs: list[Job] = []
+    skipped = 0
+    for path in inputs:
+        if os.path.isdir(path):
+            found = list(_folder_jobs(path, request))
+            skipped += found.count(None)
+            jobs += [job for job in found if job] or [Job(path, problem="no images in this folder")]
+        elif path.suffix.lower() in TABLE_SUFFIXES:
+            jobs += _manifest_jobs(path, request)
+        else:
+            jobs.append(Job(path, request))
+    return jobs, skipped
+
+
+def _folder_jobs(folder: Path, request: Request) -> Iterator[Job | None]:
+    """None stands for a skipped file."""
+    unlisted: list[OSError] = []
+    seen: set[str] = set()
+    for parent, folders, names in os.walk(folder, onerror=unlisted.append, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort()
+        for name in sorted(names):
+            path = Path(parent, name)
+            yield Job(path, request) if _is_image(path) else None
+    for error in unlisted:
+        yield Job(Path(error.filename), problem=f"can't list this folder: {error.strerror}")
+
+
+def _is_image(path: Path) -> bool:
+    if path.name.startswith("._") or path.name.upper() == "DICOMDIR":  # macOS's attributes, and a disc's index
+        return False
+    try:
+        # A broken image must be reported, not skipped.
+        return path.suffix.lower() in _IMAGE_SUFFIXES or detect_format(path) is not None
+    except UnreadableError:
+        return False
+    except OSError:
+        return True
+
+
+def _manifest_jobs(manifest: Path, request: Request) -> list[Job]:
+    if request.roi or request.descriptors:
+        raise UsageError("a manifest gives each row's box and descriptors in its columns; drop those options")
+    try:
+        rows = read_rows(manifest)
+    except ManifestError as error:
+        return [Job(manifest, problem=str(error).removeprefix(f"{manifest}: "))]
+    jobs = []
+    for row in rows:
+        columns = {name: cell for name, cell in row.columns.items() if name not in ("image", *BOX_COLUMNS)} or None
+        if isinstance(row, BadRow):
+            jobs.append(Job(row.image, columns=columns, problem=row.problem))
+        elif row.box or request.cropped:
+            lesion = Request(row.box, cropped=not row.box, descriptors=row.descriptors)
+            jobs.append(Job(row.image, lesion, columns))
+        else:
+            notes = ("The row has no box, so its descriptors were not used.",) if row.descriptors else ()
+            jobs.append(Job(row.image, request, columns, notes))
+    return jobs

@@ -1,0 +1,28 @@
+"""The kinds of part that a bundle may declare in each slot."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mammo_infer.bundle import Part
+from mammo_infer.calibration import Calibration
+from mammo_infer.classifier import LesionNetwork
+from mammo_infer.engines import EngineChoice
+from mammo_infer.errors import BundleError
+from mammo_infer.finder import Finder
+from mammo_infer.heads.trees import TreeHead
+from mammo_infer.preprocess.view import ViewSpec
+
+LOADERS: dict[tuple[str, str], Callable[[Part, EngineChoice], Any]] = {
+    ("view", "trimmed"): ViewSpec.load,
+    ("finder", "heat-map"): Finder.load,
+    ("features", "network"): LesionNetwork.load,
+    ("head", "trees"): TreeHead.load,
+    ("calibration", "platt"): Calibration.load,
+}
+
+
+def load_part(slot: str, part: Part, engine: EngineChoice) -> Any:
+    kind = part.spec["kind"]
+    if (slot, kind) not in LOADERS:
+        raise BundleError(f"{part.folder}: this runtime knows no {slot} of kind {kind!r}; upgrade mammo-edge")
+    return LOADERS[slot, kind](part, engine)

@@ -1,0 +1,1 @@
+"""From an image to the networks' inputs. Training calls this code too."""

@@ -1,0 +1,78 @@
+"""Cut the networks' inputs from a view."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mammo_infer.geometry import Box, Mapping
+from mammo_infer.preprocess.steps import Step, apply_steps
+from mammo_infer.preprocess.view import View
+
+# Network inputs are z-scores clipped to this, which fixes their int8 scale.
+INPUT_LIMIT = 4.0
+FLIPS = 4
+
+
+@dataclass(frozen=True)
+class PatchSpec:
+    """A square `context` times the lesion's long side, scaled to `size` and passed through `steps`."""
+
+    size: int
+    context: float
+    steps: list[Step]
+
+    def window(self, view: View, lesion: Box) -> Box:
+        side = min(self.context * lesion.side, max(view.pixels.shape))
+        return Box.around(*lesion.centre, side, side)
+
+    def finish(self, patch: np.ndarray) -> np.ndarray:
+        # NLM and CLAHE take 8 bits. Scaling by the patch's own spread makes their strengths independent of exposure.
+        levels = np.rint(127.5 + 40 * _z_score(patch)).clip(0, 255).astype(np.uint8)
+        return _z_score(apply_steps(levels, self.steps).astype(np.float32))
+
+    def patch(self, view: View, lesion: Box) -> np.ndarray:
+        return self.finish(cut_square(view.pixels, self.window(view, lesion), self.size))
+
+
+def cut_square(pixels: np.ndarray, window: Box, size: int, angle: float = 0.0) -> np.ndarray:
+    """The window, turned by `angle` degrees and resampled. Beyond the frame, the image is mirrored."""
+    oversampling = math.ceil(window.side / size / 1.25)
+    full = size * oversampling
+    x, y = window.centre
+    matrix = cv2.getRotationMatrix2D((x - 0.5, y - 0.5), angle, full / window.side)
+    matrix[:, 2] += (full / 2 - x, full / 2 - y)
+    patch = cv2.warpAffine(pixels, matrix, (full, full), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    return cv2.resize(patch.astype(np.float32), (size, size), interpolation=cv2.INTER_AREA)
+
+
+def flips(patch: np.ndarray) -> np.ndarray:
+    """The four mirror images whose outputs are averaged, as a batch."""
+    return np.stack([patch, patch[::-1], patch[:, ::-1], patch[::-1, ::-1]])[..., None]
+
+
+def breast_canvas(view: View, height: int, width: int) -> tuple[np.ndarray, Mapping]:
+    """The breast fitted into a canvas with the chest wall at the left, in z-scores of its own tissue."""
+    breast = view.breast
+    frame = Box(0, 0, view.pixels.shape[1], view.pixels.shape[0])
+    margin = 0.02 * breast.box.side
+    padded = Box.around(*breast.box.centre, breast.box.width + 2 * margin, breast.box.height + 2 * margin)
+    x, y, columns, rows = (int(value) for value in padded.intersection(frame).rounded())
+    scale = min(height / rows, width / columns)
+    shape = max(round(columns * scale), 1), max(round(rows * scale), 1)
+
+    part = view.pixels[y : y + rows, x : x + columns]
+    if breast.faces_left:
+        part = part[:, ::-1]
+    fitted = cv2.resize(part, shape, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+    canvas = np.full((height, width), fitted.min(), np.float32)
+    canvas[: shape[1], : shape[0]] = fitted
+    canvas = ((canvas - breast.mean) / breast.spread).clip(-INPUT_LIMIT, INPUT_LIMIT)
+    if breast.faces_left:
+        return canvas, Mapping(x + columns, y, -shape[0] / columns, shape[1] / rows)
+    return canvas, Mapping(x, y, shape[0] / columns, shape[1] / rows)
+
+
+def _z_score(values: np.ndarray) -> np.ndarray:
+    return ((values - values.mean()) / max(float(values.std()), 1e-3)).clip(-INPUT_LIMIT, INPUT_LIMIT)

@@ -1,0 +1,31 @@
+"""The named steps that a bundle may list, each with its arguments: `{"step": "nlm", "strength": 3}`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mammo_infer.preprocess.border import remove_border
+
+Step = dict[str, Any]
+
+
+def denoise(pixels: np.ndarray, strength: float) -> np.ndarray:
+    """Non-local means, on 8 bits. OpenCV's default 21 px search takes five times as long."""
+    return cv2.fastNlMeansDenoising(pixels, h=strength, templateWindowSize=5, searchWindowSize=7)
+
+
+def equalize(pixels: np.ndarray, clip: float, tiles: int = 2) -> np.ndarray:
+    """Contrast-limited adaptive histogram equalization."""
+    return cv2.createCLAHE(clip, (tiles, tiles)).apply(pixels)
+
+
+STEPS: dict[str, Callable[..., np.ndarray]] = {"border": remove_border, "nlm": denoise, "clahe": equalize}
+
+
+def apply_steps(pixels: np.ndarray, steps: list[Step]) -> np.ndarray:
+    for step in steps:
+        arguments = dict(step)
+        pixels = STEPS[arguments.pop("step")](pixels, **arguments)
+    return pixels

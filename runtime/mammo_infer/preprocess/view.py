@@ -1,0 +1,76 @@
+"""The working copy of an image, on which everything else is done."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mammo_infer.bundle import Part
+from mammo_infer.engines import EngineChoice
+from mammo_infer.geometry import Box, Mapping
+from mammo_infer.images.grey import shrink, stretch
+from mammo_infer.preprocess.breast import Breast, find_breast
+from mammo_infer.preprocess.steps import Step, apply_steps
+
+# An image is a lesion crop, with no breast to measure the lesion by, if it is tiny or its box spans most of it.
+_MIN_WHOLE_SIDE = 256
+_CROP_SHARE = 0.55
+
+
+@dataclass(frozen=True)
+class View:
+    """16-bit pixels without padding or borders, at the scale that the networks were trained on."""
+
+    pixels: np.ndarray
+    mapping: Mapping
+    source: Box
+    breast: Breast
+
+    @property
+    def is_tiny(self) -> bool:
+        return self.source.side < _MIN_WHOLE_SIDE
+
+    def is_crop_of(self, lesion: Box) -> bool:
+        return self.is_tiny or self.mapping.to_source(lesion).side > _CROP_SHARE * self.source.side
+
+    def relative_size(self, lesion: Box) -> float:
+        """The lesion's size as a share of the breast's, or NaN on a crop."""
+        return float("nan") if self.is_crop_of(lesion) else (lesion.area / self.breast.box.area) ** 0.5
+
+
+@dataclass(frozen=True)
+class ViewSpec:
+    """A view is at most `size` pixels long, and has been through `steps`."""
+
+    size: int
+    steps: list[Step]
+
+    @classmethod
+    def load(cls, part: Part, _engine: EngineChoice) -> "ViewSpec":
+        return cls(part.spec["size"], part.spec["steps"])
+
+    def view(self, pixels: np.ndarray) -> View:
+        rows, columns = _content(pixels)
+        content = pixels[rows, columns]
+        height, width = content.shape
+        if content.dtype == np.uint8:
+            content = content * np.uint16(257)  # or shrinking would round away the fractions
+        working = apply_steps(stretch(shrink(content, self.size)), self.steps)
+        mapping = Mapping(columns.start, rows.start, working.shape[1] / width, working.shape[0] / height)
+        return View(working, mapping, Box(0, 0, pixels.shape[1], pixels.shape[0]), find_breast(working))
+
+
+def _content(pixels: np.ndarray) -> tuple[slice, slice]:
+    """The part inside all flat rows and columns, so that padding changes nothing."""
+    top, left = 0, 0
+    bottom, right = pixels.shape
+    for _ in range(3):  # padding of one shade can hide flat background of another
+        part = pixels[top:bottom, left:right]
+        rows = np.flatnonzero(part.max(axis=1) != part.min(axis=1))
+        columns = np.flatnonzero(part.max(axis=0) != part.min(axis=0))
+        if not rows.size or not columns.size:
+            break
+        inner = top + int(rows[0]), top + int(rows[-1]) + 1, left + int(columns[0]), left + int(columns[-1]) + 1
+        if inner == (top, bottom, left, right):
+            break
+        top, bottom, left, right = inner
+    return slice(top, bottom), slice(left, right)
