@@ -1,0 +1,36 @@
+"""Drawn mammograms, for tests that must run without any data set."""
+
+import csv
+
+import cv2
+import numpy as np
+
+HEIGHT, WIDTH = 384, 256
+
+
+def phantom(rng, malignant):
+    """A half-ellipse of cloudy tissue with a round mass, or a star-shaped one, and that mass's box."""
+    breast = cv2.ellipse(np.zeros((HEIGHT, WIDTH), np.float32), (0, 192), (210, 170), 0, 0, 360, 1, -1)
+    texture = cv2.GaussianBlur(rng.standard_normal(breast.shape, np.float32), (0, 0), 4)
+    x, y, radius = (int(rng.integers(*bounds)) for bounds in ((40, 120), (120, 260), (14, 22)))
+    angles = np.linspace(0, 2 * np.pi, 10, endpoint=False) + rng.uniform(0, 6)
+    reach = radius * np.tile([1.3, 0.35] if malignant else [1, 1], 5)
+    outline = np.column_stack([x + reach * np.cos(angles), y + reach * np.sin(angles)]).astype(np.int32)
+    mass = cv2.fillPoly(np.zeros_like(breast), [outline], 1)
+    pixels = cv2.GaussianBlur(breast * (110 + 120 * texture) + 90 * mass, (0, 0), 1)
+    return pixels.clip(0, 255).astype(np.uint8), (x - radius, y - radius, 2 * radius, 2 * radius)
+
+
+def write_phantoms(folder, patients):
+    """A manifest with no split column."""
+    rng = np.random.default_rng(0)
+    rows = [["image", "patient", "label", "x", "y", "width", "height", "margins", "density"]]
+    for number in range(patients):
+        malignant = number % 2 == 1
+        pixels, box = phantom(rng, malignant)
+        cv2.imwrite(str(folder / f"{number}.png"), pixels)
+        label, margins = ("malignant", "spiculated") if malignant else ("benign", "circumscribed")
+        rows.append([f"{number}.png", f"PHANTOM{number:03}", label, *box, margins, "ABCD"[number // 2 % 4]])
+    with (folder / "phantoms.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return folder / "phantoms.csv"

@@ -1,0 +1,1 @@
+"""The toolchain: manifests and a recipe in, a verified bundle out."""

@@ -1,0 +1,1 @@
+"""Patients, their roles, and their images."""

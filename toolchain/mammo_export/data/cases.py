@@ -1,0 +1,106 @@
+"""Manifest rows, checked for training and stored for the stages."""
+
+from dataclasses import asdict, astuple, dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mammo_export.errors import DataError
+from mammo_export.files import read_json, write_json
+from mammo_infer.descriptors import DESCRIPTOR_NAMES, Descriptors
+from mammo_infer.errors import MammoError
+from mammo_infer.geometry import Box
+from mammo_infer.images import read_image
+from mammo_infer.manifest import BOX_COLUMNS, Row, read_manifest
+from mammo_infer.reports.spreadsheet import csv_writer
+
+CASES_FILE = "cases.json"
+
+
+@dataclass(frozen=True)
+class Case:
+    """One lesion, or one image with none."""
+
+    where: str
+    image: str
+    patient: str
+    label: str
+    box: Box | None
+    mask: str | None
+    descriptors: Descriptors
+    split: str | None
+
+    @property
+    def malignant(self) -> bool:
+        return self.label == "malignant"
+
+    @property
+    def files(self) -> list[Path]:
+        return [Path(self.image), *([Path(self.mask)] if self.mask else [])]
+
+    def lesion_box(self, frame: Box) -> Box | None:
+        """The row's box, or else the one around its mask, in the pixels of an image of size `frame`."""
+        if self.label == "normal":
+            return None
+        if self.box or not self.mask:
+            return self.box
+        try:
+            mask = read_image(Path(self.mask)).pixels
+        except MammoError as error:
+            raise DataError(f"{self.where}: {self.mask}: {error}") from error
+        x, y, width, height = cv2.boundingRect((mask > mask.max() / 2).astype(np.uint8))
+        if not width:
+            raise DataError(f"{self.where}: the mask {self.mask} is empty")
+        across, down = frame.width / mask.shape[1], frame.height / mask.shape[0]
+        return Box(x * across, y * down, width * across, height * down)
+
+
+def read_cases(manifests: list[Path]) -> list[Case]:
+    return [_case(row) for manifest in manifests for row in read_manifest(manifest)]
+
+
+def _case(row: Row) -> Case:
+    if row.patient is None or row.label is None:
+        raise DataError(f"{row.where}: needs a 'patient' and a 'label'")
+    if row.split is None and "split" in row.columns:
+        raise DataError(f"{row.where}: 'split' is empty; fill it in, or remove the column to have one drawn")
+    return Case(
+        where=row.where,
+        image=str(row.image.resolve()),
+        patient=row.patient.upper(),  # p_001 and P_001 must not end up on two sides
+        label=row.label,
+        box=row.box,
+        mask=str(row.mask.resolve()) if row.mask and not row.box and row.label != "normal" else None,
+        descriptors=row.descriptors,
+        split=row.split,
+    )
+
+
+def write_manifest(path: Path, cases: list[Case]) -> None:
+    rows = [
+        [case.image, case.patient, case.label, case.split, *(case.box or [None] * 4), case.mask]
+        + ["-".join(value) if isinstance(value, tuple) else value for value in astuple(case.descriptors)]
+        for case in cases
+    ]
+    with csv_writer(path, ["image", "patient", "label", "split", *BOX_COLUMNS, "mask", *DESCRIPTOR_NAMES]) as write:
+        for row in rows:
+            write(row)
+
+
+def save_cases(folder: Path, cases: list[Case]) -> None:
+    write_json(folder / CASES_FILE, [asdict(case) for case in cases])
+
+
+def load_cases(folder: Path) -> list[Case]:
+    return [
+        Case(
+            **stored
+            | {"box": stored["box"] and Box(*stored["box"]), "descriptors": load_descriptors(stored["descriptors"])}
+        )
+        for stored in read_json(folder / CASES_FILE)
+    ]
+
+
+def load_descriptors(stored: dict) -> Descriptors:
+    return Descriptors(**stored | {"shape": tuple(stored["shape"]), "margins": tuple(stored["margins"])})

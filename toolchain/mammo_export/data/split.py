@@ -1,0 +1,99 @@
+"""Give each patient one role, which every later stage obeys. Test patients go no further than this stage."""
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from mammo_export.data.cases import Case, load_cases, save_cases, write_manifest
+from mammo_export.errors import DataError
+from mammo_export.files import write_json
+from mammo_export.stage import PUBLISH, StageSettings, say
+
+# fit: trains networks. validation: scores searches. held-out: head, calibration and verification.
+TrainingRole = Literal["fit", "validation"]
+FIT, VALIDATION, HELD_OUT, TEST = "fit", "validation", "held-out", "test"
+ROLES_FILE = "patients.json"
+MIN_PATIENTS_PER_CLASS = 3
+
+
+class Settings(StageSettings):
+    test: float = Field(0.2, ge=0, lt=1)
+    held_out: float = Field(0.2, gt=0, lt=1)
+    validation: float = Field(0.2, gt=0, lt=1)
+
+
+def run(settings: Settings, out: Path, data: Path) -> None:
+    cases = load_cases(data)
+    roles = assign_roles(cases, settings)
+    training = [replace(case, split=roles[case.patient]) for case in cases if roles[case.patient] != TEST]
+    save_cases(out, training)
+    # Later stages are keyed by this folder's content, so they run again when an image changes.
+    write_json(out / "checksums.json", [_checksum(case, file) for case in training for file in case.files])
+
+    (out / PUBLISH).mkdir(exist_ok=True)
+    write_json(out / PUBLISH / ROLES_FILE, roles)
+    write_manifest(
+        out / PUBLISH / "test.csv", [replace(case, split=TEST) for case in cases if roles[case.patient] == TEST]
+    )
+    say("  patients: " + ", ".join(f"{count} {role}" for role, count in Counter(roles.values()).items()))
+
+
+def _checksum(case: Case, file: Path) -> str:
+    try:
+        return hashlib.sha256(file.read_bytes()).hexdigest()
+    except OSError as error:
+        raise DataError(f"{case.where}: {file}: {error.strerror}") from error
+
+
+def check_no_overlap(cases: list[Case]) -> None:
+    first_of_patient: dict[str, Case] = {}
+    first_of_image: dict[str, Case] = {}
+    for case in cases:
+        other = first_of_image.setdefault(case.image, case)
+        if other.patient != case.patient:
+            raise DataError(f"one image belongs to two patients: {other.where} and {case.where}")
+        if case.split and (other := first_of_patient.setdefault(case.patient, case)).split != case.split:
+            raise DataError(
+                f"patient {case.patient} is in both '{other.split}' ({other.where}) and '{case.split}' "
+                f"({case.where}); put all of a patient's rows on one side"
+            )
+
+
+def assign_roles(cases: list[Case], settings: Settings) -> dict[str, str]:
+    check_no_overlap(cases)
+    stated = {case.patient: case.split for case in cases if case.split}
+    labels: dict[str, set[str]] = defaultdict(set)
+    for case in cases:
+        labels[case.patient].add(case.label)
+    worst = {
+        patient: next(label for label in ("malignant", "benign", "normal") if label in found)
+        for patient, found in labels.items()
+    }
+    roles = {patient: split for patient, split in stated.items() if split in (TEST, VALIDATION)}
+    rng = np.random.default_rng(settings.seed)
+
+    def draw(role: str, share: float, among: list[str]) -> None:
+        for label in ("malignant", "benign", "normal"):
+            free = sorted(patient for patient in among if patient not in roles and worst[patient] == label)
+            roles.update(dict.fromkeys(rng.permutation(free)[: round(share * len(free))].tolist(), role))
+
+    draw(TEST, settings.test, [patient for patient in worst if patient not in stated])
+    draw(HELD_OUT, settings.held_out, list(worst))
+    if VALIDATION not in roles.values():
+        draw(VALIDATION, settings.validation, list(worst))
+    roles = {patient: roles.get(patient, FIT) for patient in sorted(worst)}
+
+    counts = Counter((role, worst[patient]) for patient, role in roles.items())
+    for role in (FIT, VALIDATION, HELD_OUT):
+        for label in ("benign", "malignant"):
+            if counts[role, label] < MIN_PATIENTS_PER_CLASS:
+                raise DataError(
+                    f"too few patients: the {role} set would have {counts[role, label]} {label}, and needs "
+                    f"{MIN_PATIENTS_PER_CLASS}. Add patients, or change the shares in the recipe's split stage"
+                )
+    return roles

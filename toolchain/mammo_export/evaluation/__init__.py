@@ -1,0 +1,1 @@
+"""Measure a bundle through the runtime."""

@@ -1,0 +1,59 @@
+"""The `evaluate` command: choose the test rows, measure, and write the results."""
+
+from pathlib import Path
+
+from mammo_export.data.cases import Case, read_cases
+from mammo_export.data.split import ROLES_FILE, TEST, check_no_overlap
+from mammo_export.errors import DataError
+from mammo_export.evaluation.images import measure_images
+from mammo_export.evaluation.masses import measure_masses
+from mammo_export.evaluation.subjects import load_subjects
+from mammo_export.evaluation.tables import evaluation_tables
+from mammo_export.export.assemble import seal
+from mammo_export.files import read_json, write_json
+from mammo_infer.bundle import Bundle
+from mammo_infer.model import Model
+
+
+def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record: str | None) -> str:
+    bundle, model = Bundle.open(name_or_path), Model.load(name_or_path)
+    if record:  # sealing would vouch for a damaged file
+        for name in bundle.checksums:
+            bundle.read(name)
+    cases = read_cases(manifests)
+    check_no_overlap(cases)
+    training = [case for case in cases if case.split not in (TEST, None)]
+    seen = {case.patient for case in training}
+    tested = [case for case in cases if case.patient not in seen]
+    if not tested:
+        raise DataError("no row has the split 'test'")
+    _refuse_training_patients(tested, bundle.folder.parent)
+    out.mkdir(parents=True, exist_ok=True)
+
+    subjects, unread = load_subjects(model, tested)
+    results = {
+        "model": vars(model.name),
+        "patients": len({subject.patient for subject in subjects}),
+        "images_not_analysed": unread,
+        "masses": measure_masses(model, subjects, training),
+        "images": measure_images(model, subjects) if model.finder else None,
+    }
+    tables = evaluation_tables(results)
+    write_json(out / "results.json", results)
+    (out / "results.md").write_text(tables, encoding="utf-8")
+    if record:
+        bundle.index["results"]["evaluations"][record] = results
+        seal(bundle.folder, bundle.index)
+    return tables
+
+
+def _refuse_training_patients(tested: list[Case], run_folder: Path) -> None:
+    """A bundle names no patient, but the run folder around it does."""
+    if (run_folder / ROLES_FILE).exists():
+        roles = read_json(run_folder / ROLES_FILE)
+        for case in tested:
+            if roles.get(case.patient, TEST) != TEST:
+                raise DataError(
+                    f"{case.where}: this bundle was trained on patient {case.patient}; "
+                    f"the patients that it never saw are in {run_folder / 'test.csv'}"
+                )

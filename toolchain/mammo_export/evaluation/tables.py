@@ -1,0 +1,74 @@
+"""An evaluation's results as Markdown."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from mammo_export.evaluation.statistics import Estimate
+
+WAY_TITLES = {
+    "image": "Image only",
+    "described": "With shape, margins, density and subtlety",
+    "assessed": "With those and the BI-RADS assessment",
+}
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def show(figure: Estimate | None, style: str = ".3f") -> str:
+    return f"{figure['value']:{style}} ({figure['low']:{style}} to {figure['high']:{style}})" if figure else "n/a"
+
+
+def evaluation_tables(results: dict[str, Any]) -> str:
+    unread = results["images_not_analysed"]
+    sections = [
+        f"{results['patients']} patients. In brackets are 95% intervals, from resampling patients."
+        + (f" {unread} images could not be read or were refused, and are in no figure.\n" if unread else "\n")
+    ]
+    if results["masses"]:
+        sections.append(_masses(results["masses"]))
+    if results["images"]:
+        sections.append(_images(results["images"]))
+    return "\n".join(sections)
+
+
+def _left_out(figures: dict[str, Any]) -> str:
+    return f"; {figures['not_analysed']} more were refused" if figures["not_analysed"] else ""
+
+
+def _masses(ways: dict[str, Any]) -> str:
+    counts = ways["image"]
+    rows = [
+        [
+            WAY_TITLES[way],
+            *(show(figures[key]) for key in ("auc", "no_pixel_auc", "sensitivity", "specificity")),
+            show(figures["head_gain"], "+.3f"),
+        ]
+        for way, figures in ways.items()
+    ]
+    header = ["Input", "AUC", "AUC with no pixels", "Sensitivity", "Specificity", "AUC that the head adds"]
+    return (
+        f"**Masses, box given** ({counts['count']}, of which {counts['malignant']} malignant{_left_out(counts)})\n\n"
+        + table(header, rows)
+    )
+
+
+def _images(figures: dict[str, Any]) -> str:
+    rows = {
+        "**Cancers both found and flagged**": figures["found_and_flagged"],
+        "Masses listed by default": figures["masses_listed"],
+        "False alarms listed by default, per image": figures["false_alarms"],
+        **{
+            f"Finder sensitivity at {rate} false alarms per image": each
+            for rate, each in figures["finder_sensitivity"].items()
+        },
+        "Whole-image malignancy AUC": figures["auc"],
+        "Whole-image sensitivity": figures["sensitivity"],
+        "Whole-image specificity": figures["specificity"],
+        "Normal images flagged": figures["normals_flagged"],
+    }
+    counts = f"{figures['count']}, of which {figures['malignant']} malignant and {figures['normal']} normal"
+    return f"**Whole mammograms, no box given** ({counts}{_left_out(figures)})\n\n" + table(
+        ["Figure", "Value"], [(title, show(figure)) for title, figure in rows.items() if figure]
+    )

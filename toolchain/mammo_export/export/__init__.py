@@ -1,0 +1,1 @@
+"""From Keras networks to a verified bundle."""

@@ -1,0 +1,138 @@
+"""The model card, written from a bundle's index so that it can't drift from the model."""
+
+import re
+from typing import Any
+
+from mammo_export.evaluation.tables import WAY_TITLES, evaluation_tables, show, table
+
+
+def model_card(index: dict[str, Any]) -> str:
+    reports = index["results"]["training"]
+    counts: dict[str, dict[str, int]] = next(
+        (report["counts"] for report in reports.values() if "counts" in report), {}
+    )
+    sections = [
+        f"# Model card: {_plain(index['name'])} {_plain(index['version'])}\n",
+        "Written by `mammo-export` from `bundle.json`.\n",
+        "## Limits\n",
+        _limits(index["parts"], counts),
+        "## Test results\n",
+        *_evaluations(index["results"]["evaluations"]),
+        "## Data\n",
+        index["recipe"]["data_notes"].strip() + "\n",
+        table(
+            ["Role", "Patients", "Mammograms", "Normal images", "Crops", "Masses", "Malignant masses"],
+            [(role, *each.values()) for role, each in counts.items()],
+        ),
+        "Networks train on the fit and validation patients. The held-out patients fit the head, the calibration\n"
+        "and the thresholds, and verify the export.\n",
+        "## Model\n",
+        _design(index["parts"]),
+        "## Development figures\n",
+        "These patients guided choices, so the figures are not test results.\n",
+        *_development(index["recipe"]["stages"], reports),
+        _verification(index["results"].get("verification", {})),
+    ]
+    return "\n".join(section for section in sections if section.strip())
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|#&])", r"\\\1", " ".join(text.split()))
+
+
+def _limits(parts: dict[str, Any], counts: dict[str, dict[str, int]]) -> str:
+    limits = [
+        "This is research software, not a medical device.",
+        "It looks for masses only. It does not look for calcifications.",
+        '"No mass found" does not mean healthy: masses are missed.',
+    ]
+    if share := parts.get("calibration", {}).get("malignant_share"):
+        limits.append(
+            f"Probabilities come from a set in which {share:.0%} of the masses were malignant. "
+            "They are not risks in a screening population."
+        )
+    if counts and not any(each["normal_images"] for each in counts.values()):
+        limits.append("Every training image held a mass. The model has never seen a normal breast, and will mark many.")
+    if "finder" in parts:
+        limits.append("A found mass's probability assumes that it is a mass. The finder's score says how sure that is.")
+    return "".join(f"- {limit}\n" for limit in limits)
+
+
+def _evaluations(evaluations: dict[str, Any]) -> list[str]:
+    if not evaluations:
+        return ["None yet. `mammo-export evaluate BUNDLE --data MANIFEST --out DIR --record TITLE` adds them.\n"]
+    return [
+        "Measured on this bundle, through the runtime. A mark is a hit when its centre lies in a true box. A cancer is\n"
+        "found and flagged when a listed mark hits it, and both that mark and the image are labelled suspicious.\n",
+        *(f"### {_plain(title)}\n\n{evaluation_tables(results)}" for title, results in evaluations.items()),
+    ]
+
+
+def _design(parts: dict[str, Any]) -> str:
+    def steps(listed: list[dict[str, Any]]) -> list[str]:
+        return [
+            " ".join(str(value) if key == "step" else f"{key}={value:g}" for key, value in step.items())
+            for step in listed
+        ]
+
+    patch = parts["features"]["patch"]
+    rows = [
+        ("Preprocessing", ", ".join(steps(parts["view"]["steps"]) + steps(patch["steps"])) or "none"),
+        (
+            "Classifier",
+            f"int8 {parts['features']['backbone']}, {patch['size']} px, {patch['context']:g} times the box",
+        ),
+    ]
+    if finder := parts.get("finder"):
+        rows.append(("Finder", f"int8 heat map over the breast at {finder['height']}x{finder['width']} px"))
+    if calibration := parts.get("calibration"):
+        scales = {"a mass": "mass", "a described mass": "described_mass"} | ({"an image": "image"} if finder else {})
+        rows.append(
+            (
+                "Flagged from",
+                ", ".join(f"{calibration[key]['threshold']:.3f} for {title}" for title, key in scales.items()),
+            )
+        )
+        if finder:
+            rows.append(("Listed from", f"a finder score of {calibration['min_score']:.3f}"))
+    return table(["Part", "Setting"], rows)
+
+
+def _development(stages: dict[str, Any], reports: dict[str, Any]) -> list[str]:
+    sections = []
+    rows = [
+        (name, stages[name].get("backbone", ""), *(f"{auc:.3f}" for auc in report["validation_auc"].values()))
+        for name, report in reports.items()
+        if "validation_auc" in report
+    ]
+    if rows:
+        sections.append(table(["Validation AUC, float", "Backbone", *WAY_TITLES.values()], rows))
+    for report in reports.values():
+        if "start_fitness" in report:
+            best = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in report["best"].items())
+            sections.append(
+                f"In {report['trials']} trials, SSO moved the mean validation AUC from {report['start_fitness']:.3f} "
+                f"to {report['fitness']:.3f}, with {best}.\n"
+            )
+        if "rounds" in report:
+            figures = [
+                (WAY_TITLES[way], show(each["network_auc"]), show(each["gain"], "+.3f"))
+                for way, each in report["held_out"].items()
+            ]
+            header = [
+                "Held-out patients",
+                "AUC of the int8 network",
+                f"Added by the head ({report['rounds']} rounds, cross-validated)",
+            ]
+            sections.append(table(header, figures))
+    return sections
+
+
+def _verification(checks: dict[str, Any]) -> str:
+    rows = [
+        (name, f"{check['correlation']:.4f}", f"{check['onnx_correlation']:.4f}", show(check.get("auc_change"), "+.3f"))
+        for name, check in checks.items()
+    ]
+    return (
+        table(["int8 against float", "Correlation, LiteRT", "Correlation, ONNX", "Change in AUC"], rows) if rows else ""
+    )

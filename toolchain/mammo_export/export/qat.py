@@ -1,0 +1,75 @@
+"""Wrap a float network in tfmot's fake quantization."""
+
+from typing import Any
+
+import numpy as np
+
+from mammo_export.networks.framework import keras, layers, tf, tfmot
+
+_quantization = tfmot.quantization.keras
+_FOLDS_ITS_NORM = (layers.Conv2D, layers.DepthwiseConv2D, layers.SeparableConv2D)
+
+
+class OutputOnly(_quantization.QuantizeConfig):  # type: ignore[name-defined,misc]
+    """For a layer that tfmot has no rule for."""
+
+    def get_weights_and_quantizers(self, layer: Any) -> list[Any]:
+        return []
+
+    def get_activations_and_quantizers(self, layer: Any) -> list[Any]:
+        return []
+
+    def set_quantize_weights(self, layer: Any, quantize_weights: Any) -> None:
+        pass
+
+    def set_quantize_activations(self, layer: Any, quantize_activations: Any) -> None:
+        pass
+
+    def get_output_quantizers(self, layer: Any) -> list[Any]:
+        return [_quantization.quantizers.MovingAverageQuantizer(8, per_axis=False, symmetric=False, narrow_range=False)]
+
+    def get_config(self) -> dict[str, Any]:
+        return {}
+
+
+def quantization_aware(model: keras.Model, sample: list[np.ndarray]) -> keras.Model:
+    """A copy with frozen BatchNorm statistics and no dropout, whose ranges start from those of `sample`."""
+
+    def annotate(layer: keras.layers.Layer) -> keras.layers.Layer:
+        config = layer.get_config()
+        if isinstance(layer, layers.Dropout):
+            config["rate"] = 0.0
+        if isinstance(layer, layers.BatchNormalization):
+            config["trainable"] = False
+        copy = type(layer).from_config(config)
+        return _quantization.quantize_annotate_layer(copy, OutputOnly() if _needs_a_rule(layer) else None)
+
+    with _quantization.quantize_scope({"OutputOnly": OutputOnly}):
+        annotated = keras.models.clone_model(model, clone_function=annotate)
+        for wrapper in annotated.layers:
+            if wrapper.weights:
+                wrapper.layer.set_weights(model.get_layer(wrapper.layer.name).get_weights())
+        aware = _quantization.quantize_apply(annotated)
+    _seed_ranges(aware, model, sample)
+    return aware
+
+
+def _needs_a_rule(layer: keras.layers.Layer) -> bool:
+    if isinstance(layer, layers.BatchNormalization):
+        return not isinstance(layer.inbound_nodes[0].inbound_layers, _FOLDS_ITS_NORM)
+    return isinstance(layer, layers.Rescaling | layers.Concatenate)
+
+
+def _seed_ranges(aware: keras.Model, model: keras.Model, sample: list[np.ndarray]) -> None:
+    """tfmot starts every range at ±6 and moves it a thousandth of the way each step, so a short run would clip."""
+    outputs = {layer.name: layer.get_output_at(-1) for layer in model.layers}
+    extremes = {name: tf.stack([tf.reduce_min(value), tf.reduce_max(value)]) for name, value in outputs.items()}
+    ranges = keras.Model(model.inputs, extremes)(sample, training=False)
+    for layer in aware.layers:
+        source = layer.layer if hasattr(layer, "layer") else layer.inbound_nodes[0].inbound_layers
+        for variable in layer.non_trainable_weights:
+            kind = variable.name.removesuffix(":0")
+            # tfmot splits a separable convolution in two; the half with a new name has no float twin.
+            if kind.endswith(("_min", "_max")) and "kernel" not in kind.rsplit("/")[-1] and source.name in ranges:
+                low, high = ranges[source.name].numpy()
+                variable.assign(min(low, 0) if kind.endswith("_min") else max(high, 1e-3))

@@ -1,0 +1,54 @@
+"""LightGBM's trees, through Treelite, as data and as shared libraries."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import lightgbm
+import treelite
+
+from mammo_export.errors import ExportError
+from mammo_export.stage import say
+
+# glibc 2.17 is older than any system that runs LiteRT.
+TARGETS = {"linux-x86_64": "x86_64-linux-gnu.2.17", "linux-aarch64": "aarch64-linux-gnu.2.17"}
+
+
+def portable_trees(booster: lightgbm.Booster) -> list[Any]:
+    """In the form that `PortableTrees` walks."""
+
+    def nested(nodes: dict[int, dict[str, Any]], index: int) -> Any:
+        node = nodes[index]
+        if "leaf_value" in node:
+            return node["leaf_value"]
+        children = (nested(nodes, node[side]) for side in ("left_child", "right_child"))
+        # A split of known from missing values is at infinity, which JSON can't hold.
+        return [node["split_feature_id"], min(node["threshold"], sys.float_info.max), node["default_left"], *children]
+
+    trees = json.loads(treelite.frontend.from_lightgbm(booster).dump_as_json())["trees"]
+    return [nested({node["node_id"]: node for node in tree["nodes"]}, 0) for tree in trees]
+
+
+def compile_trees(booster: lightgbm.Booster, out: Path) -> dict[str, str]:
+    """Cross-compile with Zig, and return each target's file name."""
+    if not find_spec("tl2cgen"):
+        say("  tl2cgen has no build for this host, so the head ships as data only")
+        return {}
+    import tl2cgen
+
+    files = {target: f"head-{target}.so" for target in TARGETS}
+    with tempfile.TemporaryDirectory() as folder:
+        tl2cgen.generate_c_code(treelite.frontend.from_lightgbm(booster), folder, params={})
+        for target, triple in TARGETS.items():
+            command = ["cc", "-target", triple, "-O2", "-shared", "-fPIC", "-s", "main.c", "-o", files[target]]
+            done = subprocess.run(
+                [sys.executable, "-m", "ziglang", *command], cwd=folder, capture_output=True, text=True, check=False
+            )
+            if done.returncode:
+                raise ExportError(f"compiling the head for {target} failed:\n{done.stderr}")
+            (out / files[target]).write_bytes(Path(folder, files[target]).read_bytes())
+    return files

@@ -1,0 +1,116 @@
+"""Fit the LightGBM head on what the int8 network says of patients that it never saw."""
+
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+from pydantic import Field
+
+from mammo_export.data.folds import patient_folds
+from mammo_export.data.split import HELD_OUT
+from mammo_export.data.store import labels_of, load_lesions, without_crops
+from mammo_export.data.ways import WAYS, descriptor_sets
+from mammo_export.errors import ExportError
+from mammo_export.evaluation.statistics import auc_estimate, auc_gain, platt
+from mammo_export.export.parts import draft_model, read_part, write_part
+from mammo_export.files import read_json, write_json
+from mammo_export.heads.compile import compile_trees, portable_trees
+from mammo_export.stage import REPORT_FILE, StageSettings, progress, say
+from mammo_infer.engines import EngineChoice
+from mammo_infer.heads.portable import PortableTrees
+from mammo_infer.heads.trees import TreeHead, tree_inputs
+
+_FOLDS_FILE = "folds.json"
+
+
+class Settings(StageSettings):
+    embedding_values: int = Field(4, ge=0)
+    max_rounds: int = Field(300, ge=1)
+    learning_rate: float = Field(0.03, gt=0)
+    leaves: int = Field(4, ge=2)
+    min_rows_in_leaf: int = Field(80, ge=1)  # a lesion is several rows: one for each set of descriptors
+
+
+def run(settings: Settings, out: Path, views: Path, network: Path) -> None:
+    source = draft_model(views, network).features
+    lesions = load_lesions(views, [HELD_OUT])
+    rng = np.random.default_rng(settings.seed)
+    rows = [
+        (lesion, way, given) for lesion in lesions for way, given in descriptor_sets(lesion.descriptors, rng).items()
+    ]
+    features = [
+        source.features(lesion.image.view(), lesion.box, given)
+        for lesion, _, given in progress(rows, "running the network")
+    ]
+    labels = labels_of([lesion for lesion, _, _ in rows])
+    patients = np.array([lesion.image.patient for lesion, _, _ in rows])
+
+    # Chosen without the labels, which the cross-validation below would otherwise see twice.
+    spread = np.std([each.embedding for each in features], axis=0)
+    embedding = sorted(np.argsort(-spread)[: settings.embedding_values].tolist())
+    inputs = np.array([tree_inputs(each, embedding) for each in features])
+    logits = np.array([each.logit for each in features])
+    weight, _ = platt(labels, logits)  # so that the trees are not spent on the network's overconfidence
+
+    parameters = {
+        "objective": "binary",
+        "learning_rate": settings.learning_rate,
+        "num_leaves": settings.leaves,
+        "min_data_in_leaf": settings.min_rows_in_leaf,
+        "lambda_l2": 20,
+        "feature_fraction": 0.5,
+        "feature_pre_filter": False,
+        "seed": settings.seed,
+        "deterministic": True,
+        "num_threads": 1,
+        "verbosity": -1,
+    }
+    dataset = lightgbm.Dataset(inputs, labels, init_score=weight * logits, params=parameters, free_raw_data=False)
+    folds = patient_folds(patients.tolist(), labels, settings.seed)
+    curves = lightgbm.cv(parameters, dataset, settings.max_rounds, folds=folds, return_cvbooster=True)
+    rounds = int(np.argmin(curves["valid binary_logloss-mean"])) + 1
+    booster = lightgbm.train(parameters, dataset, rounds)
+
+    write_json(out / "head.json", portable_trees(booster))
+    files = {"trees": "head.json", **compile_trees(booster, out)}
+    write_part(out, "head", {"kind": "trees", "embedding": embedding, "logit_weight": weight, "files": files})
+    _check_against_lightgbm(out, booster, inputs)
+
+    fold_heads = [
+        {"patients": sorted(set(patients[unseen].tolist())), "trees": portable_trees(fitted)[:rounds]}
+        for (_, unseen), fitted in zip(folds, curves["cvbooster"].boosters, strict=True)  # type: ignore[union-attr]
+    ]
+    write_json(out / _FOLDS_FILE, fold_heads)
+    heads = cross_fitted_heads(out)
+    corrected = np.array([heads[patient].logit(each) for patient, each in zip(patients, features, strict=True)])
+    counted = set(map(id, without_crops(lesions)))
+    report = {}
+    for name in WAYS:
+        kept = np.array([way == name and id(lesion) in counted for lesion, way, _ in rows])
+        report[name] = {
+            "network_auc": auc_estimate(labels[kept], logits[kept], patients[kept]),
+            "gain": auc_gain(labels[kept], corrected[kept], logits[kept], patients[kept]),
+        }
+    write_json(out / REPORT_FILE, {"rounds": rounds, "held_out": report})
+    gains = (f"{name} {figures['gain']['value']:+.3f}" for name, figures in report.items() if figures["gain"])
+    say(f"  {rounds} rounds; cross-validated change in AUC: {', '.join(gains)}")
+
+
+def cross_fitted_heads(folder: Path) -> dict[str, TreeHead]:
+    """For each held-out patient, a head that was fitted without them."""
+    spec = read_part(folder)[1].spec
+    return {
+        patient: TreeHead(PortableTrees(fold["trees"]), spec["embedding"], spec["logit_weight"])
+        for fold in read_json(folder / _FOLDS_FILE)
+        for patient in fold["patients"]
+    }
+
+
+def _check_against_lightgbm(folder: Path, booster: lightgbm.Booster, inputs: np.ndarray) -> None:
+    expected = np.asarray(booster.predict(inputs, raw_score=True))
+    for trees in (
+        TreeHead.load(read_part(folder)[1], EngineChoice()).trees,
+        PortableTrees(read_json(folder / "head.json")),
+    ):
+        if not np.allclose([trees(row) for row in inputs], expected, atol=1e-9):
+            raise ExportError(f"{type(trees).__name__} disagrees with LightGBM; install the versions in uv.lock")

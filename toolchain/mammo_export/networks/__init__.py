@@ -1,0 +1,1 @@
+"""Keras definitions of the backbones, the classifier and the finder."""

@@ -1,0 +1,81 @@
+"""Each function maps a grey image to its last feature map."""
+
+from mammo_export.networks.framework import keras, layers, tf
+from mammo_export.networks.timm import conv, norm, norm_relu, stem_pool
+
+# Filters, blocks and stride of each stage after the first.
+_MOBILENET_STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
+
+
+def inverted_residual(x: tf.Tensor, name: str, filters: int, stride: int = 1) -> tf.Tensor:
+    y = norm_relu(conv(x, f"{name}.conv_pw", 6 * x.shape[-1]), f"{name}.bn1", 6)
+    y = norm_relu(conv(y, f"{name}.conv_dw", None, 3, stride), f"{name}.bn2", 6)
+    y = norm(conv(y, f"{name}.conv_pwl", filters), f"{name}.bn3")
+    return layers.Add(name=f"{name}.add")([x, y]) if stride == 1 and x.shape[-1] == filters else y
+
+
+def mobilenet_v2_stages(x: tf.Tensor, stages: int) -> tf.Tensor:
+    x = norm_relu(conv(x, "conv_stem", 32, 3, 2), "bn1", 6)
+    x = norm_relu(conv(x, "blocks.0.0.conv_dw", None, 3), "blocks.0.0.bn1", 6)
+    x = norm(conv(x, "blocks.0.0.conv_pw", 16), "blocks.0.0.bn2")
+    for stage, (filters, blocks, stride) in enumerate(_MOBILENET_STAGES[:stages], 1):
+        for block in range(blocks):
+            x = inverted_residual(x, f"blocks.{stage}.{block}", filters, 1 if block else stride)
+    return x
+
+
+def mobilenet_v2(x: tf.Tensor) -> tf.Tensor:
+    return norm_relu(conv(mobilenet_v2_stages(x, len(_MOBILENET_STAGES)), "conv_head", 1280), "bn2", 6)
+
+
+def resnet50(x: tf.Tensor) -> tf.Tensor:
+    x = stem_pool(norm_relu(conv(x, "conv1", 64, 7, 2), "bn1"))
+    for stage, blocks in enumerate((3, 4, 6, 3)):
+        for block in range(blocks):
+            name, filters, stride = f"layer{stage + 1}.{block}", 64 << stage, 2 if stage and not block else 1
+            y = norm_relu(conv(x, f"{name}.conv1", filters), f"{name}.bn1")
+            y = norm_relu(conv(y, f"{name}.conv2", filters, 3, stride), f"{name}.bn2")
+            y = norm(conv(y, f"{name}.conv3", 4 * filters), f"{name}.bn3")
+            if not block:
+                x = norm(conv(x, f"{name}.downsample.0", 4 * filters, 1, stride), f"{name}.downsample.1")
+            x = layers.ReLU()(layers.Add()([x, y]))
+    return x
+
+
+def densenet121(x: tf.Tensor) -> tf.Tensor:
+    x = stem_pool(norm_relu(conv(x, "features.conv0", 64, 7, 2), "features.norm0"))
+    for block, count in enumerate((6, 12, 24, 16), 1):
+        for layer in range(1, count + 1):
+            name = f"features.denseblock{block}.denselayer{layer}"
+            y = conv(norm_relu(x, f"{name}.norm1"), f"{name}.conv1", 128)
+            x = layers.Concatenate()([x, conv(norm_relu(y, f"{name}.norm2"), f"{name}.conv2", 32, 3)])
+        if block < 4:
+            name = f"features.transition{block}"
+            x = layers.AveragePooling2D(2)(conv(norm_relu(x, f"{name}.norm"), f"{name}.conv", x.shape[-1] // 2))
+    return norm_relu(x, "features.norm5")
+
+
+def vgg16(x: tf.Tensor) -> tf.Tensor:
+    index = 0
+    for filters, count in ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3)):
+        for _ in range(count):
+            x = layers.ReLU()(conv(x, f"features.{index}", filters, 3, bias=True))
+            index += 2
+        x = layers.MaxPool2D(2)(x)
+        index += 1
+    return x
+
+
+def nasnet_mobile(x: tf.Tensor) -> tf.Tensor:
+    return keras.applications.NASNetMobile(tuple(x.shape[1:]), include_top=False, weights=None, input_tensor=x).output
+
+
+def load_nasnet_weights(model: keras.Model) -> None:
+    """Keras's own ImageNet weights, which it downloads from Google's storage."""
+    source = keras.applications.NASNetMobile((224, 224, 3), include_top=False, weights="imagenet")
+    for layer in model.layers:
+        if layer.weights:
+            weights = source.get_layer(layer.name).get_weights()
+            if layer.name == "stem_conv1":  # trained on three colours in [-1, 1], whose spread is about a half
+                weights = [weights[0].sum(axis=2, keepdims=True) / 2]
+            layer.set_weights(weights)

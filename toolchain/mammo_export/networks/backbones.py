@@ -1,0 +1,70 @@
+"""The table of backbones. Any of them can be a teacher or a student."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from mammo_export.errors import RecipeError
+from mammo_export.networks import architectures, timm
+from mammo_export.networks.framework import keras, layers, tf
+
+
+@dataclass(frozen=True)
+class Backbone:
+    build: Callable[[tf.Tensor], tf.Tensor]
+    load_imagenet: Callable[[keras.Model], None]
+    gains_from_bfloat16: bool = False  # depthwise convolutions are slower in it
+
+
+def _from_hub(repository: str) -> Callable[[keras.Model], None]:
+    return partial(timm.load_weights, repository=repository)
+
+
+BACKBONES = {
+    "mobilenet_v2": Backbone(architectures.mobilenet_v2, _from_hub("timm/mobilenetv2_100.ra_in1k")),
+    "nasnet_mobile": Backbone(architectures.nasnet_mobile, architectures.load_nasnet_weights),
+    "densenet121": Backbone(architectures.densenet121, _from_hub("timm/densenet121.tv_in1k"), True),
+    "resnet50": Backbone(architectures.resnet50, _from_hub("timm/resnet50.a1_in1k"), True),
+    "vgg16": Backbone(architectures.vgg16, _from_hub("timm/vgg16.tv_in1k"), True),
+}
+
+
+def known_backbone(name: str) -> str:
+    if name not in BACKBONES:
+        raise ValueError(f"use one of {', '.join(BACKBONES)}")
+    return name
+
+
+def build_backbone(name: str, size: int, pretrained: bool, allow_bfloat16: bool = False) -> keras.Model:
+    """A model from a patch to its pooled features."""
+    backbone = BACKBONES[name]
+    patch = keras.Input((size, size, 1), name="patch")
+    if allow_bfloat16 and backbone.gains_from_bfloat16 and _cpu_has_bfloat16():
+        keras.mixed_precision.set_global_policy("mixed_bfloat16")
+    try:
+        feature_map = backbone.build(patch)
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    model = keras.Model(patch, layers.GlobalAveragePooling2D(name="features")(feature_map))
+    for layer in model.layers:
+        if isinstance(layer, layers.BatchNormalization):
+            layer.momentum = 0.9  # Keras's 0.9997 for NASNet would keep ImageNet's statistics for good
+    if pretrained:
+        load_imagenet(name, model)
+    return model
+
+
+def load_imagenet(name: str, model: keras.Model) -> None:
+    try:
+        BACKBONES[name].load_imagenet(model)
+    except Exception as error:  # Keras raises a bare Exception when a download fails
+        raise RecipeError(
+            f"can't load ImageNet weights for {name} ({error}). Check the connection and run again, "
+            "or set `pretrained = false` in the recipe"
+        ) from error
+
+
+def _cpu_has_bfloat16() -> bool:
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and "avx512_bf16" in cpu.read_text()

@@ -1,0 +1,1 @@
+"""Optimizers, and the stages that choose settings."""

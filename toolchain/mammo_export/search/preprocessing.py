@@ -1,0 +1,64 @@
+"""Choose the strengths of NLM and CLAHE, by how well a linear probe on frozen features does with each pair."""
+
+from dataclasses import asdict
+from itertools import product
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator, Field, PositiveFloat
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from mammo_export.data.folds import patient_folds
+from mammo_export.data.split import FIT, VALIDATION
+from mammo_export.data.store import labels_of, load_lesions, without_crops
+from mammo_export.files import write_json
+from mammo_export.networks.backbones import build_backbone, known_backbone
+from mammo_export.stage import REPORT_FILE, StageSettings, progress, say
+from mammo_export.training.scoring import flip_features
+from mammo_infer.preprocess.patches import PatchSpec
+
+
+class Settings(StageSettings):
+    size: int = Field(128, ge=32)
+    context: float = Field(1.8, ge=1)
+    # An empty list leaves the step out.
+    nlm: list[PositiveFloat] = [2, 4, 8]
+    clahe: list[PositiveFloat] = [1, 2, 4]
+    backbone: Annotated[str, AfterValidator(known_backbone)] = "mobilenet_v2"
+    pretrained: bool = True
+
+
+def run(settings: Settings, out: Path, views: Path) -> None:
+    options = [
+        [{"step": "nlm", "strength": strength} for strength in settings.nlm],
+        [{"step": "clahe", "clip": clip, "tiles": 2} for clip in settings.clahe],
+    ]
+    specs = [PatchSpec(settings.size, settings.context, list(steps)) for steps in product(*filter(None, options))]
+    best = specs[0]
+    if len(specs) > 1:
+        scores = _probe(settings, specs, views)
+        best = specs[int(np.argmax(scores))]
+        trials = [{"steps": spec.steps, "auc": score} for spec, score in zip(specs, scores, strict=True)]
+        write_json(out / REPORT_FILE, {"trials": trials})
+    write_json(out / "patch.json", asdict(best))
+    say(f"  chose {best.steps}")
+
+
+def _probe(settings: Settings, specs: list[PatchSpec], views: Path) -> list[float]:
+    # Every development patient takes a turn at validating, since one validation set is too small to tell these apart.
+    lesions = without_crops(load_lesions(views, [FIT, VALIDATION]))
+    labels = labels_of(lesions)
+    folds = patient_folds([lesion.image.patient for lesion in lesions], labels, settings.seed)
+    backbone = build_backbone(settings.backbone, settings.size, settings.pretrained)
+    probe = make_pipeline(StandardScaler(), LogisticRegression(C=1e-3, max_iter=500))
+    scores = []
+    for spec in progress(specs, "trying strengths"):
+        features = flip_features(backbone, spec, lesions).mean(axis=1)
+        logits = cross_val_predict(probe, features, labels, cv=folds, method="decision_function")
+        scores.append(float(roc_auc_score(labels, logits)))
+    return scores

@@ -1,0 +1,1 @@
+"""Stages that train networks, and the batches and loop that they share."""

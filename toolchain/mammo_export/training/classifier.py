@@ -1,0 +1,69 @@
+"""Train a classifier: a teacher, a student distilled from one, or more epochs on a searched student."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator
+
+from mammo_export.data.split import VALIDATION, TrainingRole
+from mammo_export.data.store import load_lesions, without_crops
+from mammo_export.errors import RecipeError
+from mammo_export.files import read_json, write_json
+from mammo_export.networks.backbones import build_backbone, known_backbone
+from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
+from mammo_export.networks.framework import keras
+from mammo_export.stage import REPORT_FILE, say
+from mammo_export.training.lesion_batches import LesionSampler
+from mammo_export.training.loop import Batch, train
+from mammo_export.training.objective import DistillationSettings, Objective, lesion_targets
+from mammo_export.training.scoring import aucs, flip_features
+from mammo_infer.preprocess.patches import PatchSpec
+
+
+class Settings(DistillationSettings):
+    patients: list[TrainingRole] = ["fit"]
+    backbone: Annotated[str, AfterValidator(known_backbone)] = "mobilenet_v2"
+    pretrained: bool = True
+    fusion: FusionShape = FusionShape()
+    bfloat16: bool = False
+
+
+def run(
+    settings: Settings,
+    out: Path,
+    views: Path,
+    preprocessing: Path | None = None,
+    start: Path | None = None,
+    teacher: Path | None = None,
+) -> None:
+    keras.utils.set_random_seed(settings.seed)
+    student = _starting_point(settings, preprocessing, start)
+    taught_by = Classifier.load(teacher, allow_bfloat16=True) if teacher else None
+    if taught_by and taught_by.patch != student.patch:
+        raise RecipeError("a teacher and its student must take the same 'preprocessing' stage")
+    sampler = LesionSampler(load_lesions(views, settings.patients), student.patch)
+
+    def draw_batch(rng: np.random.Generator, _step: int) -> Batch:
+        lesions, patches = sampler.draw(rng, settings.batch)
+        return patches, *lesion_targets(lesions, rng)
+
+    models = [student.backbone, student.fusion.model]
+    train(models, Objective(student, taught_by, settings), draw_batch, settings.steps(sampler.epoch), settings, out)
+    student.save(out)
+
+    if VALIDATION not in settings.patients:
+        lesions = without_crops(load_lesions(views, [VALIDATION]))
+        scores = aucs(student.fusion, flip_features(student.backbone, student.patch, lesions), lesions)
+        write_json(out / REPORT_FILE, {"validation_auc": scores, "parameters": student.whole().count_params()})
+        say("  validation AUC: " + ", ".join(f"{way} {auc:.3f}" for way, auc in scores.items()))
+
+
+def _starting_point(settings: Settings, preprocessing: Path | None, start: Path | None) -> Classifier:
+    if start:
+        return Classifier.load(start)
+    if not preprocessing:
+        raise RecipeError("a train-classifier stage needs a 'preprocessing' or a 'start' input")
+    patch = PatchSpec(**read_json(preprocessing / "patch.json"))
+    backbone = build_backbone(settings.backbone, patch.size, settings.pretrained, settings.bfloat16)
+    return Classifier(settings.backbone, backbone, Fusion(settings.fusion, backbone.output_shape[-1]), patch)

@@ -1,0 +1,63 @@
+"""Train the finder: on patches, where masses are common, and last on whole breasts, as it will be used."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from mammo_export.data.split import TrainingRole
+from mammo_export.data.store import load_mammograms
+from mammo_export.errors import DataError
+from mammo_export.files import read_json, write_json
+from mammo_export.networks.finder import build_finder
+from mammo_export.networks.framework import keras, tf
+from mammo_export.networks.weights import load_weights, save_weights
+from mammo_export.training.finder_batches import finder_example
+from mammo_export.training.loop import Batch, TrainingSettings, train
+from mammo_infer.finder import STRIDE
+
+
+class Settings(TrainingSettings):
+    patients: list[TrainingRole] = ["fit", "validation"]
+    pretrained: bool = True
+    height: int = Field(512, gt=0, multiple_of=STRIDE)
+    width: int = Field(352, gt=0, multiple_of=STRIDE)
+    patch: int = Field(192, gt=0, multiple_of=STRIDE)
+    whole_share: float = Field(0.25, ge=0, le=1)
+
+
+def run(settings: Settings, out: Path, views: Path) -> None:
+    images = load_mammograms(views, settings.patients)
+    if not any(image.lesions for image in images):
+        raise DataError("the finder needs whole mammograms with boxes; for crops alone, use the 'lesion' recipe")
+    model = build_finder(settings.pretrained)
+    steps = settings.steps(len(images))
+    canvas = settings.height, settings.width
+    whole_batch = max(round(settings.batch * settings.patch**2 / (settings.height * settings.width)), 2)
+
+    def draw_batch(rng: np.random.Generator, step: int) -> Batch:
+        patch, count = (
+            (settings.patch, settings.batch) if step < (1 - settings.whole_share) * steps else (None, whole_batch)
+        )
+        examples = [
+            finder_example(images[index], canvas, patch, rng) for index in rng.integers(len(images), size=count)
+        ]
+        return tuple(np.stack(arrays).astype(np.float32) for arrays in zip(*examples, strict=True))
+
+    def loss(pixels: tf.Tensor, heat: tf.Tensor, geometry: tf.Tensor) -> tf.Tensor:
+        maps = model(pixels, training=True)
+        logits = maps["heat"][..., 0]
+        # Quality focal loss (Li et al. 2020): cells that are already right count for little.
+        focal = (heat - tf.sigmoid(logits)) ** 2 * tf.nn.sigmoid_cross_entropy_with_logits(heat, logits)
+        box_error = heat**2 * tf.reduce_mean(tf.abs(maps["boxes"] - geometry), axis=-1)
+        return tf.reduce_sum(focal + 0.5 * box_error) / settings.batch
+
+    train([model], loss, draw_batch, steps, settings, out)
+    save_weights(model, out / "finder.npz")
+    write_json(out / "network.json", {"height": settings.height, "width": settings.width})
+
+
+def load_finder(folder: Path) -> keras.Model:
+    model = build_finder(pretrained=False, **read_json(folder / "network.json"))
+    load_weights(model, folder / "finder.npz")
+    return model

@@ -1,0 +1,62 @@
+"""Augmented canvases, or patches of them, with the maps that the finder should predict."""
+
+import cv2
+import numpy as np
+
+from mammo_export.data.store import StoredImage
+from mammo_export.training.augment import log_uniform, vary_appearance
+from mammo_infer.finder import BOX_UNIT, STRIDE
+from mammo_infer.geometry import Box
+from mammo_infer.preprocess.patches import INPUT_LIMIT, breast_canvas
+
+_ON_A_MASS = 0.6
+
+
+def finder_example(
+    image: StoredImage, canvas_shape: tuple[int, int], patch: int | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A square patch at any angle, or with `patch` None the whole canvas, nearly upright."""
+    view = image.view()
+    canvas, mapping = breast_canvas(view, *canvas_shape)
+    boxes = [mapping.to_copy(lesion.box) for lesion in image.lesions]
+    height, width = (patch, patch) if patch else canvas_shape
+    if not patch:
+        centre, reach, angle = (width / 2, height / 2), STRIDE, rng.uniform(-10, 10)
+    else:
+        if boxes and rng.random() < _ON_A_MASS:
+            centre = boxes[rng.integers(len(boxes))].centre
+        else:
+            tissue = np.argwhere(view.breast.mask[::8, ::8])
+            row, column = 8 * tissue[rng.integers(len(tissue))] if len(tissue) else (0, 0)
+            centre = mapping.to_copy(Box(column, row, 0, 0)).centre
+        reach, angle = patch // 3, rng.uniform(-180, 180)
+
+    matrix = cv2.getRotationMatrix2D(
+        (0, 0), angle, log_uniform(rng, 0.75, 1.3) if patch else log_uniform(rng, 0.85, 1.15)
+    )
+    if rng.random() < 0.5:
+        matrix[1] *= -1
+    matrix[:, 2] = np.array([width, height]) / 2 + rng.uniform(-reach, reach, 2) - matrix[:, :2] @ centre
+    pixels = cv2.warpAffine(canvas, matrix, (width, height), borderValue=float(canvas.min()))
+    pixels = vary_appearance(pixels, rng) * log_uniform(rng, 0.75, 1.4) + rng.uniform(-0.4, 0.4)
+    # A mass is taken for the ellipse inside its box, so that turning it does not inflate the box.
+    moved = [Box.around(*matrix @ (*box.centre, 1), *np.hypot(*(matrix[:, :2] * box[2:]).T)) for box in boxes]
+    return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], *target_maps(moved, height, width)
+
+
+def target_maps(boxes: list[Box], height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """A bump that reaches 1 on each mass, and each cell's offset to that mass and its log size."""
+    y, x = (np.indices((height // STRIDE, width // STRIDE)) + 0.5) * STRIDE
+    heat = np.zeros(x.shape, np.float32)
+    geometry = np.zeros((*x.shape, 4), np.float32)
+    for box in boxes:
+        across, down = box.centre[0] - x, box.centre[1] - y
+        spread_x, spread_y = (max(side / 4, 0.55 * STRIDE) for side in (box.width, box.height))
+        bump = np.exp(-((across / spread_x) ** 2 + (down / spread_y) ** 2) / 2)
+        if Box(0, 0, width, height).contains(*box.centre):
+            bump /= bump.max()
+        sizes = np.broadcast_to(np.log(np.array(box[2:]) / BOX_UNIT), (*x.shape, 2))
+        nearest = bump > heat
+        geometry[nearest] = np.dstack([across / BOX_UNIT, down / BOX_UNIT, sizes])[nearest]
+        heat[nearest] = bump[nearest]
+    return heat, geometry

@@ -1,0 +1,72 @@
+"""What the classifier minimizes, with or without a teacher."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from mammo_export.data.store import Lesion, labels_of
+from mammo_export.data.ways import encode, some_descriptors
+from mammo_export.networks.classifier import Classifier, Fusion
+from mammo_export.networks.framework import tf
+from mammo_export.training.loop import Batch, TrainingSettings
+
+
+class DistillationSettings(TrainingSettings):
+    temperature: float = Field(2.0, gt=0)
+    soft_share: float = Field(0.5, ge=0, le=1)
+
+
+def cross_entropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(targets, logits))
+
+
+def distillation_loss(
+    labels: tf.Tensor, logits: tf.Tensor, teacher_logits: tf.Tensor, temperature: float, soft_share: float
+) -> tf.Tensor:
+    # T² keeps the soft term's gradients the same size whatever the temperature (Hinton et al. 2015).
+    soft = temperature**2 * cross_entropy(tf.sigmoid(teacher_logits / temperature), logits / temperature)
+    return soft_share * soft + (1 - soft_share) * cross_entropy(labels, logits)
+
+
+def lesion_targets(lesions: list[Lesion], rng: np.random.Generator) -> Batch:
+    """Labels, and a random subset of each lesion's descriptors."""
+    return labels_of(lesions), encode([some_descriptors(lesion.descriptors, rng) for lesion in lesions])
+
+
+def fusion_logits(fusion: Fusion, features: tf.Tensor, descriptors: tf.Tensor, training: bool) -> tf.Tensor:
+    """Each lesion judged three ways: by its image, by image and descriptors, and by descriptors alone.
+
+    The first keeps the image branch from leaning on the descriptors. The last keeps the descriptor branch
+    learning once the backbone knows its training images by heart.
+    """
+    features = tf.cast(features, tf.float32)
+    return fusion.logits(
+        tf.concat([features, features, tf.zeros_like(features)], 0),
+        tf.concat([tf.zeros_like(descriptors), descriptors, descriptors], 0),
+        training,
+    )
+
+
+def fusion_loss(fusion: Fusion, features: tf.Tensor, labels: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
+    return cross_entropy(tf.tile(labels, [3]), fusion_logits(fusion, features, descriptors, training=True))
+
+
+@dataclass(frozen=True)
+class Objective:
+    student: Classifier
+    teacher: Classifier | None
+    settings: DistillationSettings
+
+    def __call__(self, patches: tf.Tensor, labels: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
+        features = self.student.backbone(patches, training=True)
+        if self.teacher is None:
+            return fusion_loss(self.student.fusion, features, labels, descriptors)
+        seen = self.teacher.backbone(patches, training=False)
+        return distillation_loss(
+            tf.tile(labels, [3]),
+            fusion_logits(self.student.fusion, features, descriptors, training=True),
+            tf.stop_gradient(fusion_logits(self.teacher.fusion, seen, descriptors, training=False)),
+            self.settings.temperature,
+            self.settings.soft_share,
+        )

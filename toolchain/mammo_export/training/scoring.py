@@ -1,0 +1,40 @@
+"""Run a float network over lesions just as the runtime runs the int8 one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from mammo_export.data.store import Lesion, labels_of
+from mammo_export.data.ways import WAYS, encode
+from mammo_export.networks.classifier import Fusion
+from mammo_export.networks.framework import keras
+from mammo_infer.descriptors import Descriptors
+from mammo_infer.preprocess.patches import PatchSpec, flips
+
+_CHUNK = 16
+
+
+def flip_features(backbone: keras.Model, spec: PatchSpec, lesions: Sequence[Lesion]) -> np.ndarray:
+    """Features by lesion and flip."""
+    chunks = []
+    for start in range(0, len(lesions), _CHUNK):
+        patches = [flips(spec.patch(lesion.image.view(), lesion.box)) for lesion in lesions[start : start + _CHUNK]]
+        features = np.asarray(backbone.predict_on_batch(np.concatenate(patches)), np.float32)
+        chunks.append(features.reshape(len(patches), -1, features.shape[-1]))
+    return np.concatenate(chunks)
+
+
+def mean_logits(fusion: Fusion, features: np.ndarray, descriptors: Sequence[Descriptors]) -> np.ndarray:
+    encoded = encode(descriptors)
+    return np.mean([fusion.logits(features[:, flip], encoded) for flip in range(features.shape[1])], axis=0)
+
+
+def aucs(fusion: Fusion, features: np.ndarray, lesions: Sequence[Lesion]) -> dict[str, float]:
+    labels = labels_of(lesions)
+    return {
+        way: float(
+            roc_auc_score(labels, mean_logits(fusion, features, [lesion.descriptors.only(names) for lesion in lesions]))
+        )
+        for way, names in WAYS.items()
+    }
