@@ -15,6 +15,7 @@ FORMAT = 1
 INDEX_FILE = "bundle.json"
 CHECKSUM_FILE = "SHA256SUMS"
 MAX_BUNDLE_BYTES = 500_000_000
+_MAX_SETTING = 4096
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Bundle:
     folder: Path
     index: dict[str, Any]
     checksums: dict[str, str]
+    shipped: bool
     trusted: bool
 
     @classmethod
@@ -63,7 +65,8 @@ class Bundle:
         except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise damaged(folder, f"can't read {INDEX_FILE} or {CHECKSUM_FILE}") from error
         checksums = {name: digest for digest, name in re.findall(r"^([0-9a-f]{64})  ([\w.-]+)$", listing, re.MULTILINE)}
-        bundle = cls(folder, index, checksums, trust or folder in shipped.values())
+        is_shipped = folder in shipped.values()
+        bundle = cls(folder, index, checksums, is_shipped, trust or is_shipped)
         bundle.read(INDEX_FILE)
         return bundle
 
@@ -78,7 +81,16 @@ class Bundle:
         return content
 
     def parts(self) -> dict[str, Part]:
+        if not _numbers_are_sane(self.index["parts"]):
+            raise damaged(self.folder, "a setting is out of range")
         return {slot: Part(spec, self.read, self.folder, self.trusted) for slot, spec in self.index["parts"].items()}
+
+
+def _numbers_are_sane(setting: object) -> bool:
+    """No size or weight comes near the limit, and one past it could exhaust the memory."""
+    if isinstance(setting, dict | list):
+        return all(map(_numbers_are_sane, setting.values() if isinstance(setting, dict) else setting))
+    return not isinstance(setting, int | float) or abs(setting) <= _MAX_SETTING
 
 
 def damaged(folder: Path, cause: str) -> BundleError:

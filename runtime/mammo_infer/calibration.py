@@ -18,6 +18,10 @@ class Scale:
     intercept: float = 0.0
     threshold: float = 0.5
 
+    def __post_init__(self) -> None:
+        if not (self.slope > 0 and math.isfinite(self.intercept) and 0 <= self.threshold <= 1):
+            raise ValueError(f"not a calibration: {self}")
+
     def probability(self, logit: float) -> float:
         # Rounded here, so that a label always agrees with the printed probability.
         return round(0.5 + 0.5 * math.tanh((self.slope * logit + self.intercept) / 2), DIGITS)
@@ -35,10 +39,16 @@ class Calibration:
     candidates: int = 3
     malignant_share: float | None = None
 
+    def __post_init__(self) -> None:
+        if not (0 <= self.min_score <= 1 and self.candidates > 0 and 0 <= (self.malignant_share or 0) <= 1):
+            raise ValueError(f"not a calibration: {self}")
+
     @classmethod
     def load(cls, part: Part, _engine: EngineChoice) -> "Calibration":
         fields = {name: value for name, value in part.spec.items() if name != "kind"}
-        return cls(**fields | {name: Scale(**fields[name]) for name in ("mass", "described_mass", "image")})
+        for name in ("mass", "described_mass", "image"):
+            fields[name] = Scale(**fields[name])
+        return cls(**fields)
 
     def for_mass(self, descriptors: Descriptors) -> Scale:
         return self.described_mass if descriptors else self.mass

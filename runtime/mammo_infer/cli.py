@@ -1,29 +1,25 @@
 """The `mammo-infer` command. Heavy libraries are imported only once there is work to do."""
 
-import json
+import io
+import logging
+import signal
 import sys
 from pathlib import Path
+from typing import Any, NoReturn
 
 import click
 
-from mammo_infer.descriptors import MARGINS, SHAPES, Descriptors
+from mammo_infer.descriptors import DESCRIPTOR_NAMES, MARGINS, SHAPES, Descriptors
 from mammo_infer.engines import ENGINES
 from mammo_infer.errors import MammoError
-from mammo_infer.reports.text import describe, notice
-
-
-def _numbers(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float] | None:
-    try:
-        return None if text is None else [float(number) for number in text.split(",")]
-    except ValueError:
-        raise click.BadParameter("give four numbers, such as 812,1420,240,228") from None
+from mammo_infer.quiet import stderr_to
+from mammo_infer.reports.text import notice, printable
+from mammo_infer.request import Request, parse_box
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
-@click.option(
-    "--roi", metavar="X,Y,W,H", callback=_numbers, help="Judge the mass in this box, in pixels from the top left."
-)
+@click.option("--roi", metavar="X,Y,W,H", help="Judge the mass in this box, in pixels from the top left.")
 @click.option("--cropped", is_flag=True, help="Each image is already one lesion.")
 @click.option("--shape", help=f"One or more of {', '.join(SHAPES).lower()}.")
 @click.option("--margins", help=f"One or more of {', '.join(MARGINS).lower()}.")
@@ -31,26 +27,16 @@ def _numbers(_context: click.Context, _option: click.Parameter, text: str | None
 @click.option("--assessment", help="BI-RADS assessment, 0-6.")
 @click.option("--subtlety", help="From 1 (subtle) to 5 (obvious).")
 @click.option("--min-score", type=float, help="List masses from this finder confidence; 0 lists the ten best.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@click.option("--json", is_flag=True, help="Print one JSON object a line.")
+@click.option("--csv", type=click.Path(dir_okay=False, path_type=Path), help="Also write a table, a row per input.")
+@click.option("--overlay", type=click.Path(file_okay=False, path_type=Path), help="Write a PNG of each result here.")
 @click.option("--modality", type=click.Choice(["mammogram"]), default="mammogram", help="Picks the shipped bundle.")
-@click.option("--model", "bundle", metavar="NAME|BUNDLE", help="A shipped bundle's name, or a bundle's folder.")
+@click.option("--model", metavar="NAME|BUNDLE", help="A shipped bundle's name, or a bundle's folder.")
 @click.option("--trust-bundle", is_flag=True, help="Run the bundle's compiled head, which is native code.")
 @click.option("--engine", type=click.Choice(list(ENGINES)), default="litert", show_default=True)
 @click.option("--threads", type=click.IntRange(1, 256), default=1, show_default=True)
 @click.version_option(package_name="mammo-edge")
-def main(
-    inputs: tuple[Path, ...],
-    roi: list[float] | None,
-    cropped: bool,
-    min_score: float | None,
-    as_json: bool,
-    modality: str,
-    bundle: str | None,
-    trust_bundle: bool,
-    engine: str,
-    threads: int,
-    **described: str | None,
-) -> None:
+def main(inputs: tuple[Path, ...], **options: Any) -> None:
     """Find masses in mammograms, and estimate the chance that they are malignant.
 
     INPUT is a DICOM, PNG, JPEG, PGM or TIFF file, a folder, or a CSV or xlsx manifest. Descriptors need --roi or
@@ -58,28 +44,52 @@ def main(
 
     Research software, not a medical device. It does not look for calcifications.
     """
+    logging.disable()  # the decoders' warnings quote header values
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))  # so that drafts are removed
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(0 if _run(inputs, options) else 1)
+    except MammoError as error:
+        _fail(str(error), 2)
+    except BrokenPipeError:
+        raise  # click leaves quietly
+    except OSError as error:
+        _fail(f"can't write {error.filename or 'the output'}: {error.strerror}", 1)
+    except KeyboardInterrupt:
+        _fail("interrupted", 130)
+
+
+def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
+    """Whether every input was analysed."""
+    roi = parse_box(None if options["roi"] is None else options["roi"].split(","))
+    descriptors = Descriptors.parse(**{name: options[name] for name in DESCRIPTOR_NAMES})
+    request = Request(roi, options["cropped"], descriptors, options["min_score"])
+
     import cv2
 
-    from mammo_infer.inputs import Request, collect_jobs
-    from mammo_infer.model import Model, check_request
+    from mammo_infer.batch import Outputs, run_jobs
+    from mammo_infer.inputs import collect_jobs
+    from mammo_infer.model import Model
 
-    cv2.setNumThreads(threads)
-    try:
-        descriptors = Descriptors.parse(**described)
-        box = check_request(roi, cropped, descriptors, min_score)
-        jobs, skipped = collect_jobs(inputs, Request(box, cropped, descriptors, min_score))
-        model = Model.load(bundle or modality, engine=engine, threads=threads, trust_bundle=trust_bundle)
-    except MammoError as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+    cv2.setNumThreads(options["threads"])
+    jobs, skipped = collect_jobs(inputs, request)
+    with stderr_to():
+        settings = {name: options[name] for name in ("engine", "threads", "trust_bundle")}
+        model = Model.load(options["model"] or options["modality"], **settings)
+    outputs = Outputs(options["json"], options["csv"], options["overlay"])
+    outputs.prepare(inputs, jobs)
+    summary = run_jobs(model, jobs, outputs)
 
-    statuses = set()
-    for job in jobs:
-        result = job.run(model)
-        statuses.add(result.status)
-        click.echo(json.dumps(result.to_dict()) if as_json else describe(result))
+    if summary.statuses["ok"]:
+        click.echo("\n" + notice(model.calibration.malignant_share), err=outputs.as_json)
+    if len(jobs) > 1 or any(path.is_dir() for path in inputs):
+        click.echo(f"\n{summary}", err=outputs.as_json)
     if skipped:
-        click.echo(f"Skipped {skipped} file(s) that are not images.", err=True)
-    if "ok" in statuses:
-        click.echo("\n" + notice(model.calibration.malignant_share), err=as_json)
-    sys.exit(0 if statuses == {"ok"} else 1)
+        click.echo(f"  Skipped {skipped} file(s) that are not images.", err=outputs.as_json)
+    return summary.statuses["ok"] == len(jobs)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"Error: {printable(message)}", err=True)
+    sys.exit(status)

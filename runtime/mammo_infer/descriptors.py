@@ -43,8 +43,8 @@ class Descriptors:
     @classmethod
     def parse(
         cls,
-        shape: str | None = None,
-        margins: str | None = None,
+        shape: str | int | None = None,
+        margins: str | int | None = None,
         density: str | int | None = None,
         assessment: str | int | None = None,
         subtlety: str | int | None = None,
@@ -84,7 +84,7 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text.upper())
 
 
-def _terms(name: str, text: str | None, valid: tuple[str, ...]) -> tuple[str, ...]:
+def _terms(name: str, text: str | int | None, valid: tuple[str, ...]) -> tuple[str, ...]:
     if text is None or str(text).strip().lower() in BLANKS:
         return ()
     # A hyphen joins both the words of one term and two terms, so match on letters alone.

@@ -1,5 +1,9 @@
 """Every error that a user can cause. Each message names the cause and, if there is one, the way out."""
 
+from typing import Literal
+
+from mammo_infer.facts import Facts
+
 
 class MammoError(Exception):
     """The root of all errors that the runtime and the toolchain raise on purpose."""
@@ -17,12 +21,23 @@ class ManifestError(MammoError):
     """A manifest, or one of its rows, that can't be understood."""
 
 
-class UnreadableError(MammoError):
-    """A file that can't be decoded. Its result has the status `error`."""
+class InputError(MammoError):
+    """One input that gets no probability. It becomes a result with this status, and does not stop the others."""
+
+    status: Literal["refused", "error"]
+    facts = Facts()
 
 
-class OutOfScopeError(MammoError):
-    """An input that the model can't judge. Its result has the status `refused`."""
+class UnreadableError(InputError):
+    """A file that can't be decoded."""
+
+    status = "error"
+
+
+class OutOfScopeError(InputError):
+    """An input that the model can't judge."""
+
+    status = "refused"
 
 
 class MissingExtraError(MammoError):

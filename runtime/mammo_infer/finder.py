@@ -23,6 +23,13 @@ class Candidate(NamedTuple):
     score: float
 
 
+class HeatMap(NamedTuple):
+    """The finder's scores, and the area of the input that they cover."""
+
+    scores: np.ndarray
+    area: Box
+
+
 @dataclass(frozen=True)
 class Finder:
     network: Network
@@ -35,23 +42,26 @@ class Finder:
 
     def find(self, view: View) -> list[Candidate]:
         """The best candidates, best first, in the view's pixels."""
+        return self.scan(view)[0]
+
+    def scan(self, view: View) -> tuple[list[Candidate], HeatMap]:
         canvas, mapping = breast_canvas(view, self.height, self.width)
         maps = self.network(canvas=canvas[None, ..., None])
+        heat = 1 / (1 + np.exp(-maps["heat"][0, ..., 0]))
         found: list[Candidate] = []
-        for box, score in read_peaks(maps["heat"][0, ..., 0], maps["boxes"][0]):
+        for box, score in read_peaks(heat, maps["boxes"][0]):
             box = mapping.to_source(box)
-            core = Box.around(*box.centre, box.width / 2, box.height / 2)
             repeats = any(box.intersection(kept).area > 0.4 * min(box.area, kept.area) for kept, _ in found)
-            if view.breast.touches(core) and not repeats:
+            if view.breast.touches(box.core) and not repeats:
                 found.append(Candidate(box, score))
                 if len(found) == MAX_CANDIDATES:
                     break
-        return found
+        area = view.mapping.to_source(mapping.to_source(Box(0, 0, self.width, self.height)))
+        return found, HeatMap(np.fliplr(heat).copy() if view.breast.faces_left else heat, area)
 
 
-def read_peaks(logits: np.ndarray, boxes: np.ndarray) -> list[Candidate]:
+def read_peaks(heat: np.ndarray, boxes: np.ndarray) -> list[Candidate]:
     """A candidate at each local maximum, best first, in canvas pixels."""
-    heat = 1 / (1 + np.exp(-logits))
     rows, columns = np.indices(heat.shape)
     votes = np.dstack(
         [

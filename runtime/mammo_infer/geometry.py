@@ -28,6 +28,11 @@ class Box(NamedTuple):
     def area(self) -> float:
         return self.width * self.height
 
+    @property
+    def core(self) -> "Box":
+        """The middle half, each way."""
+        return Box.around(*self.centre, self.width / 2, self.height / 2)
+
     def contains(self, x: float, y: float) -> bool:
         return self.x <= x <= self.x + self.width and self.y <= y <= self.y + self.height
 

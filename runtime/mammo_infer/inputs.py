@@ -1,45 +1,42 @@
-"""Turn files, folders and manifests into a stream of results, in order."""
+"""Turn files, folders and manifests into jobs, in order."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mammo_infer.descriptors import NO_DESCRIPTORS, Descriptors
 from mammo_infer.errors import ManifestError, UnreadableError, UsageError
-from mammo_infer.geometry import Box
 from mammo_infer.images.formats import detect_format
 from mammo_infer.manifest import BOX_COLUMNS, BadRow, read_rows
-from mammo_infer.model import Model
+from mammo_infer.model import Examination, Model
+from mammo_infer.request import Request
 from mammo_infer.result import Result
 from mammo_infer.tables import TABLE_SUFFIXES
 
 _IMAGE_SUFFIXES = {".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".pgm", ".tif", ".tiff"}
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to ask of an image."""
-
-    roi: Box | None = None
-    cropped: bool = False
-    descriptors: Descriptors = NO_DESCRIPTORS
-    min_score: float | None = None
+_OVERLAY_SUFFIX = ".overlay.png"
 
 
 @dataclass(frozen=True)
 class Job:
     path: Path
-    request: Request = Request()
+    request: Request = field(default_factory=Request)
     columns: dict[str, str] | None = None
     notes: tuple[str, ...] = ()
     problem: str | None = None
 
-    def run(self, model: Model) -> Result:
+    @property
+    def overlay_name(self) -> str:
+        """Two jobs share a name only if they ask the same of the same file, in this run or in another."""
+        digest = hashlib.sha256(ascii((os.path.abspath(self.path), self.request)).encode()).hexdigest()
+        return f"{self.path.stem[:50]}-{digest[:12]}{_OVERLAY_SUFFIX}"
+
+    def run(self, model: Model) -> Examination:
         if self.problem:
-            return Result(str(self.path), "error", self.problem, columns=self.columns)
-        result = model.predict(self.path, **vars(self.request))
-        return replace(result, columns=self.columns, notes=result.notes + self.notes)
+            return Examination(Result(str(self.path), "error", self.problem, columns=self.columns))
+        result, pixels, heat = model.examine(self.path, self.request)
+        return Examination(replace(result, columns=self.columns, notes=result.notes + self.notes), pixels, heat)
 
 
 def collect_jobs(inputs: Iterable[Path], request: Request) -> tuple[list[Job], int]:
@@ -76,7 +73,8 @@ def _folder_jobs(folder: Path, request: Request) -> Iterator[Job | None]:
 
 
 def _is_image(path: Path) -> bool:
-    if path.name.startswith("._") or path.name.upper() == "DICOMDIR":  # macOS's attributes, and a disc's index
+    # macOS's attribute files, a disc's index, and an earlier run's output.
+    if path.name.startswith("._") or path.name.upper() == "DICOMDIR" or path.name.endswith(_OVERLAY_SUFFIX):
         return False
     try:
         # A broken image must be reported, not skipped.

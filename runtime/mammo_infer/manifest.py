@@ -67,8 +67,7 @@ def read_rows(path: Path) -> list[Row | BadRow]:
                 raise UsageError("more cells than the header has; quote a value that holds the separator")
             rows.append(_parse_row(where, columns, path.parent))
         except UsageError as error:
-            image = _locate(columns["image"], path.parent) or path
-            rows.append(BadRow(image, f"{where}: {error}", columns))
+            rows.append(BadRow(path.parent / columns["image"].replace("\\", "/"), f"{where}: {error}", columns))
     return rows
 
 
@@ -100,7 +99,12 @@ def _parse_row(where: str, columns: dict[str, str], folder: Path) -> Row:
 
 
 def _locate(cell: str, folder: Path) -> Path | None:
-    return folder / cell.replace("\\", "/") if cell else None
+    if re.search(r"[\x00-\x1f]", cell):
+        raise UsageError(f"the path {cell!r} holds a control character")
+    path = Path(cell.replace("\\", "/"))
+    if re.match(r"[A-Za-z]:[\\/]", cell) and not path.is_absolute():
+        raise UsageError(f"{cell} is on a Windows drive; write paths relative to the table")
+    return folder / path if cell else None
 
 
 def _word(name: str, cell: str | None, meanings: dict[str, str]) -> str | None:

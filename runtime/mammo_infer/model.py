@@ -1,30 +1,44 @@
-"""A bundle's parts, chained: read, find masses, classify them, calibrate."""
+"""A bundle's parts, chained: read, check the scope, find masses, classify them, calibrate."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from mammo_infer.bundle import Bundle, damaged
 from mammo_infer.calibration import DIGITS, Calibration, Scale
 from mammo_infer.classifier import LesionNetwork
-from mammo_infer.descriptors import Descriptors
+from mammo_infer.descriptors import NO_DESCRIPTORS, Descriptors
 from mammo_infer.engines import EngineChoice
-from mammo_infer.errors import OutOfScopeError, UnreadableError, UsageError
-from mammo_infer.finder import Finder
+from mammo_infer.errors import InputError, MammoError, OutOfScopeError
+from mammo_infer.facts import Facts
+from mammo_infer.finder import Candidate, Finder, HeatMap
 from mammo_infer.geometry import Box
 from mammo_infer.heads.trees import TreeHead
 from mammo_infer.images import read_image
 from mammo_infer.parts import load_part
 from mammo_infer.preprocess.view import View, ViewSpec
+from mammo_infer.request import Request, parse_box
 from mammo_infer.result import Finding, Label, ModelName, Result
+from mammo_infer.scope import ScopeCheck, check_has_content, check_kind
 
 # The evidence in an image without a single candidate.
 NO_EVIDENCE = -30.0
+_SYNTHESIZED = "Synthesized 2D image: the model is not validated on these."
+_NEGATIVE = "The image looked like a negative, so black and white were swapped."
 
 
-class Verdict(NamedTuple):
+class Examination(NamedTuple):
+    """A result, with what an overlay needs to draw it."""
+
+    result: Result
+    pixels: np.ndarray | None = None
+    heat: HeatMap | None = None
+
+
+class _Verdict(NamedTuple):
     probability: float
     threshold: float
     label: Label
@@ -37,6 +51,7 @@ class Model:
     modality: str
     view: ViewSpec
     features: LesionNetwork
+    scope: ScopeCheck | None = None
     finder: Finder | None = None
     head: TreeHead | None = None
     calibration: Calibration = field(default_factory=Calibration)
@@ -50,9 +65,15 @@ class Model:
         opened = Bundle.open(bundle, trust_bundle)
         try:
             parts = {slot: load_part(slot, part, choice) for slot, part in opened.parts().items()}
-            return cls(ModelName(opened.index["name"], opened.index["version"]), opened.index["modality"], **parts)
-        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError) as error:
-            raise damaged(opened.folder, f"a part can't be loaded ({error!r})") from error
+            name = ModelName(str(opened.index["name"]), str(opened.index["version"]))
+            model = cls(name, str(opened.index["modality"]), **parts)
+            if not opened.shipped:
+                model._rehearse()
+        except MammoError:
+            raise
+        except Exception as error:  # the engines and OpenCV each have their own
+            raise damaged(opened.folder, f"its parts don't work ({type(error).__name__})") from error
+        return model
 
     def predict(
         self,
@@ -61,57 +82,75 @@ class Model:
         *,
         cropped: bool = False,
         min_score: float | None = None,
-        descriptors: Descriptors | None = None,
-        **described: str | int | None,
+        **descriptors: str | int | None,
     ) -> Result:
         """Search a mammogram, or judge one lesion: the box `roi` (x, y, width, height), or all of a `cropped` image.
 
         A lesion may be described by `shape`, `margins`, `density`, `assessment` and `subtlety`. A file that is
         unreadable or out of scope raises nothing: see the result's `status` and `reason`.
         """
-        descriptors = descriptors or Descriptors.parse(**described)  # type: ignore[arg-type]
-        box = check_request(roi, cropped, descriptors, min_score)
+        return self.examine(path, Request(parse_box(roi), cropped, Descriptors.parse(**descriptors), min_score)).result
+
+    def examine(self, path: str | Path, request: Request) -> Examination:
+        facts, heat = None, None
         try:
-            view = self.view.view(read_image(Path(path)).pixels)
-            if box or cropped:
-                verdict = self.judge(view, box or view.source, descriptors)
+            image = read_image(Path(path))
+            facts = image.facts
+            pixels, view = self._in_scope(image.pixels, request)
+            if request.roi or request.cropped:
+                verdict = self._judge(view, request.roi or view.source, request.descriptors)
+            elif self.finder:
+                candidates, heat = self.finder.scan(view)
+                verdict = self._weigh(view, candidates, request.min_score)
             else:
-                verdict = self.search(view, min_score)
-        except OutOfScopeError as error:
-            return Result(str(path), "refused", str(error))
-        except UnreadableError as error:
-            return Result(str(path), "error", str(error))
-        return Result(str(path), "ok", modality=self.modality, model=self.name, **verdict._asdict())
+                raise OutOfScopeError("this bundle has no finder; give the lesion with --roi or --cropped")
+        except InputError as error:
+            return Examination(_with_facts(Result(str(path), error.status, str(error)), facts or error.facts))
+        notes = [_SYNTHESIZED] * facts.synthesized + [_NEGATIVE] * (pixels is not image.pixels)
+        result = Result(str(path), "ok", None, self.modality, self.name, notes=tuple(notes), **verdict._asdict())
+        return Examination(_with_facts(result, facts), pixels, heat)
 
     def logit(self, view: View, lesion: Box, descriptors: Descriptors) -> float:
         """Before calibration, for a box in the view's pixels."""
         features = self.features.features(view, lesion, descriptors)
         return self.head.logit(features) if self.head else features.logit
 
-    def judge(self, view: View, box: Box, descriptors: Descriptors) -> Verdict:
-        """One lesion, by its box in the input's pixels."""
-        if not view.source.contains(*box.centre):
-            raise OutOfScopeError(
-                f"the box lies outside the {view.source.width}x{view.source.height} image; "
-                "give X,Y,W,H in its pixels, from the top left"
-            )
+    def _rehearse(self) -> None:
+        """Run every part once, so that a bundle whose parts don't fit fails on loading and not on a patient."""
+        view = self.view.view(np.arange(64 * 64, dtype=np.uint16).reshape(64, 64))
+        if self.scope:
+            self.scope.kind(view)
+        if self.finder:
+            self.finder.scan(view)
+        self._weigh(view, [Candidate(view.source, 0.5)] * 2, None)
+
+    def _in_scope(self, pixels: np.ndarray, request: Request) -> tuple[np.ndarray, View]:
+        view = self.view.view(pixels)
+        check_has_content(view)
+        kind = self.scope.kind(view) if self.scope else None
+        if self.scope and kind == "negative":  # PNG has no tag for polarity, and DICOM's is sometimes wrong
+            pixels = pixels.max() - pixels
+            view = self.view.view(pixels)
+            kind = "mammogram" if self.scope.kind(view) == "mammogram" else "other"
+        check_kind(kind, view, request.roi, request.cropped)
+        return pixels, view
+
+    def _judge(self, view: View, box: Box, descriptors: Descriptors) -> _Verdict:
         scale = self.calibration.for_mass(descriptors)
         finding = _finding(box, None, scale, self.logit(view, view.mapping.to_copy(box), descriptors))
-        return Verdict(finding.probability, scale.threshold, finding.label, (finding,))
+        return _Verdict(finding.probability, scale.threshold, finding.label, (finding,))
 
-    def search(self, view: View, min_score: float | None = None) -> Verdict:
-        if self.finder is None:
-            raise OutOfScopeError("this bundle has no finder; give the lesion with --roi or --cropped")
+    def _weigh(self, view: View, candidates: list[Candidate], min_score: float | None) -> _Verdict:
         calibration = self.calibration
         cut_off = calibration.min_score if min_score is None else min_score
         listed: dict[int, Finding] = {}
         strongest, decisive = NO_EVIDENCE, {}
-        for rank, (box, score) in enumerate(self.finder.find(view)):
+        for rank, (box, score) in enumerate(candidates):
             score = round(score, DIGITS)
             counts = calibration.counts(rank, score)
             if not counts and score < cut_off:
                 break
-            logit = self.logit(view, box, Descriptors())
+            logit = self.logit(view, box, NO_DESCRIPTORS)
             finding = _finding(view.mapping.to_source(box).intersection(view.source), score, calibration.mass, logit)
             if score >= cut_off:
                 listed[rank] = finding
@@ -124,27 +163,22 @@ class Model:
             label = "suspicious"
             if min_score is None:  # never flag an image without showing why
                 listed |= decisive
-        return Verdict(probability, calibration.image.threshold, label, tuple(listed[rank] for rank in sorted(listed)))
-
-
-def check_request(
-    roi: Sequence[float] | None, cropped: bool, descriptors: Descriptors, min_score: float | None
-) -> Box | None:
-    if roi is not None and cropped:
-        raise UsageError("give a box (roi) or say that the image is cropped, not both")
-    if descriptors and roi is None and not cropped:
-        raise UsageError("descriptors describe one lesion: give its box (roi), or say that the image is cropped")
-    if min_score is not None and not 0 <= min_score <= 1:
-        raise UsageError("the minimum score is between 0 and 1")
-    if roi is None:
-        return None
-    if len(roi) != len(Box._fields) or not all(math.isfinite(value) for value in roi) or min(roi[2:]) <= 1:
-        raise UsageError("a box is X,Y,W,H in pixels, with a width and height above 1")
-    return Box(*map(float, roi))
+        return _Verdict(probability, calibration.image.threshold, label, tuple(listed[rank] for rank in sorted(listed)))
 
 
 def _finding(box: Box, score: float | None, scale: Scale, logit: float) -> Finding:
     probability = scale.probability(logit)
-    return Finding(
-        box.rounded(), score, probability, "suspicious" if probability >= scale.threshold else "likely benign"
-    )
+    label: Label = "suspicious" if probability >= scale.threshold else "likely benign"
+    return Finding(box.rounded(), score, probability, label)
+
+
+def _with_facts(result: Result, facts: Facts) -> Result:
+    result = replace(result, side=facts.side, view=facts.view, study=facts.study)
+    if not (facts.spacing and result.findings):
+        return result
+    across, down = facts.spacing
+    measured = [
+        replace(finding, size_mm=(round(finding.box.width * across, 1), round(finding.box.height * down, 1)))
+        for finding in result.findings
+    ]
+    return replace(result, findings=tuple(measured), size_estimated=facts.spacing_estimated)

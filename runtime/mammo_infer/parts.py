@@ -11,9 +11,11 @@ from mammo_infer.errors import BundleError
 from mammo_infer.finder import Finder
 from mammo_infer.heads.trees import TreeHead
 from mammo_infer.preprocess.view import ViewSpec
+from mammo_infer.scope import ScopeCheck
 
 LOADERS: dict[tuple[str, str], Callable[[Part, EngineChoice], Any]] = {
     ("view", "trimmed"): ViewSpec.load,
+    ("scope", "thumbnail"): ScopeCheck.load,
     ("finder", "heat-map"): Finder.load,
     ("features", "network"): LesionNetwork.load,
     ("head", "trees"): TreeHead.load,

@@ -1,6 +1,6 @@
 """What the model says of one input."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from mammo_infer.geometry import Box
@@ -16,6 +16,7 @@ class Finding:
     score: float | None
     probability: float
     label: Label
+    size_mm: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,31 @@ class Result:
     reason: str | None = None
     modality: str | None = None
     model: ModelName | None = None
+    side: str | None = None
+    view: str | None = None
     probability: float | None = None
     threshold: float | None = None
     label: Label | None = None
     findings: tuple[Finding, ...] = ()
+    size_estimated: bool | None = None
     notes: tuple[str, ...] = ()
+    overlay: str | None = None
     columns: dict[str, str] | None = None
+    # Equal for the images of one study, and left out of every output.
+    study: str | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        fields = {name: value for name, value in asdict(self).items() if value is not None and value != ()}
+        fields = {
+            name: _plain(value) for name, value in asdict(self).items() if value not in (None, ()) and name != "study"
+        }
         if self.status == "ok":
-            fields["findings"] = [asdict(finding) | {"box": list(finding.box)} for finding in self.findings]
+            fields["findings"] = [
+                {name: _plain(value) for name, value in asdict(finding).items() if value is not None or name == "score"}
+                for finding in self.findings
+            ]
         return fields
+
+
+def _plain(value: object) -> object:
+    return list(value) if isinstance(value, tuple) else value

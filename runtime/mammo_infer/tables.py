@@ -4,6 +4,7 @@ import csv
 import io
 import warnings
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from mammo_infer.errors import ManifestError
@@ -12,7 +13,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 MAX_TABLE_BYTES = 100_000_000
 MAX_TITLE_ROWS = 50
 
-NumberedRows = Iterator[tuple[int, list[str]]]
+# None stands for a row that can't be split into cells.
+NumberedRows = Iterator[tuple[int, list[str] | None]]
 
 
 def read_table(path: Path, key: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
@@ -22,19 +24,17 @@ def read_table(path: Path, key: str) -> tuple[list[str], list[tuple[int, list[st
             raise ManifestError(f"{path}: larger than {MAX_TABLE_BYTES // 10**6} MB; split it")
         for rows in _sheets(path) if path.suffix.lower() == ".xlsx" else _dialects(path):
             if header := _skip_to_header(rows, key):
-                return header, [(number, cells) for number, cells in rows if any(cells)]
+                return header, list(_filled(rows, path))
     except OSError as error:
         raise ManifestError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ManifestError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8' or xlsx") from error
-    except csv.Error as error:
-        raise ManifestError(f"{path}: malformed CSV ({error}); look for a stray quote") from error
     raise ManifestError(f"{path}: no column is named '{key}'")
 
 
 def _skip_to_header(rows: NumberedRows, key: str) -> list[str]:
     for number, cells in rows:
-        names = [cell.lower() for cell in cells]
+        names = [cell.lower() for cell in cells or ()]
         if key in names:
             return names
         if number > MAX_TITLE_ROWS:
@@ -42,16 +42,29 @@ def _skip_to_header(rows: NumberedRows, key: str) -> list[str]:
     return []
 
 
+def _filled(rows: NumberedRows, path: Path) -> Iterator[tuple[int, list[str]]]:
+    for number, cells in rows:
+        if cells is None:
+            raise ManifestError(f"{path}, row {number}: can't be split into cells; look for a stray quote")
+        if any(cells):
+            yield number, cells
+
+
 def _dialects(path: Path) -> Iterator[NumberedRows]:
     text = path.read_text(encoding="utf-8-sig")
-    for delimiter in ",;\t|":
-        yield _csv_rows(text, delimiter)
+    return (_csv_rows(text, delimiter) for delimiter in ",;\t|")
 
 
 def _csv_rows(text: str, delimiter: str) -> NumberedRows:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    for number, cells in enumerate(reader, 1):
-        yield number, [cell.strip() for cell in cells]
+    # Strict, because a quote that is never closed would silently swallow the rows below it.
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    for number in count(1):
+        try:
+            yield number, [cell.strip() for cell in next(reader)]
+        except StopIteration:
+            return
+        except csv.Error:
+            yield number, None
 
 
 def _sheets(path: Path) -> Iterator[NumberedRows]:

@@ -12,6 +12,7 @@ STAGES = {
     "split": "data.split",
     "views": "data.views",
     "choose-preprocessing": "search.preprocessing",
+    "train-scope": "training.scope",
     "train-finder": "training.finder",
     "train-classifier": "training.classifier",
     "search-fusion": "search.fusion",

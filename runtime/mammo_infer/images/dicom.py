@@ -1,30 +1,53 @@
 """A DICOM file: header first, so that nothing is decoded for an image that will be refused."""
 
+import zlib
 from pathlib import Path
 
 import pydicom
 from pydicom import uid
+from pydicom.filereader import read_dataset, read_preamble
 
-from mammo_infer.errors import UnreadableError
+from mammo_infer.errors import OutOfScopeError, UnreadableError
 from mammo_infer.images.dicom_decode import stored_values
 from mammo_infer.images.dicom_display import displayed
+from mammo_infer.images.dicom_facts import read_facts
 from mammo_infer.images.dicom_scope import check_tags
-from mammo_infer.images.grey import GreyImage, check_size
+from mammo_infer.images.errors import decoding
+from mammo_infer.images.grey import MAX_PIXELS, TOO_MANY_PIXELS, GreyImage, check_size
 
 _SYNTAX_OF_ENCODING = {
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
 }
+_MAX_INFLATED_BYTES = 2 * MAX_PIXELS + 10**7
 
 
 def read_dicom(path: Path) -> GreyImage:
-    dataset = pydicom.dcmread(path, force=True, defer_size="1 MB")
-    check_tags(dataset)
-    if "PixelData" not in dataset:
-        raise UnreadableError("no pixel data: the file is damaged or was cut short; export it again")
-    check_size(dataset.Rows, dataset.Columns)
-    if not dataset.file_meta.get("TransferSyntaxUID"):
-        implicit, little_endian = dataset.original_encoding
-        dataset.file_meta.TransferSyntaxUID = _SYNTAX_OF_ENCODING[bool(implicit), bool(little_endian)]
-    return GreyImage(displayed(stored_values(dataset), dataset))
+    deflated = _check_inflated_size(path)
+    dataset = pydicom.dcmread(path, force=True, defer_size=None if deflated else "1 MB")
+    facts = read_facts(dataset)
+    with decoding(facts):
+        check_tags(dataset, facts)
+        check_size(dataset.get("Rows") or 0, dataset.get("Columns") or 0)
+        if "PixelData" not in dataset:
+            raise UnreadableError("no pixel data: the file is damaged or was cut short; export it again")
+        if not dataset.file_meta.get("TransferSyntaxUID"):
+            implicit, little_endian = dataset.original_encoding
+            dataset.file_meta.TransferSyntaxUID = _SYNTAX_OF_ENCODING[bool(implicit), bool(little_endian)]
+        return GreyImage(displayed(stored_values(dataset), dataset), facts)
+
+
+def _check_inflated_size(path: Path) -> bool:
+    """Whether the file is deflated. pydicom inflates all of one at once, to up to a thousand times its size."""
+    with path.open("rb") as file:
+        read_preamble(file, force=True)
+        meta = read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag >> 16 != 2)
+        if meta.get("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
+            return False
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (chunk := file.read(1 << 14)):
+            size += len(inflater.decompress(chunk))
+            if size > _MAX_INFLATED_BYTES:
+                raise OutOfScopeError(TOO_MANY_PIXELS)
+    return True

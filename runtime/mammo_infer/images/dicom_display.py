@@ -5,7 +5,8 @@ from pydicom import Dataset
 from pydicom.multival import MultiValue
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi, apply_windowing
 
-from mammo_infer.images.grey import rgb_to_grey, stretch, to_unsigned
+from mammo_infer.images.dicom_tags import functional_group
+from mammo_infer.images.grey import colour_to_grey, stretch, to_unsigned
 
 _ROWS_AT_ONCE = 64  # indexing widens to 64 bits, which for a whole image would take 100 MB
 
@@ -14,7 +15,7 @@ def displayed(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
     if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
         stored = apply_color_lut(stored, dataset)[..., :3]
     if stored.ndim == 3:
-        return rgb_to_grey(to_unsigned(stored))
+        return colour_to_grey(to_unsigned(stored))
     if stored.itemsize > 2:
         return _display_values(stored, dataset)
 
@@ -29,6 +30,7 @@ def displayed(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
 
 
 def _display_values(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
+    dataset.update(functional_group(dataset, "FrameVOILUTSequence"))
     for keyword in ("RescaleSlope", "RescaleIntercept", "VOILUTFunction"):
         if keyword in dataset and dataset[keyword].is_empty:
             delattr(dataset, keyword)  # pydicom takes an empty one for a value

@@ -1,33 +1,84 @@
 """Refuse a DICOM object whose tags say that it is not a standard 2D mammogram."""
 
+import re
+
 from pydicom import Dataset, uid
 
 from mammo_infer.errors import OutOfScopeError
+from mammo_infer.facts import Facts
+from mammo_infer.images.dicom_tags import first_item, positive_numbers, text, words
 
 # Real mammograms also arrive with no modality, or tagged as plain X-ray, scanned film or "other".
 _POSSIBLE_MODALITIES = {"", "MG", "CR", "DX", "DR", "RG", "OT", "SC"}
-_MODALITY_NAMES = {"CT": "CT image", "MR": "MR image", "US": "ultrasound image", "PT": "PET image"}
+_MODALITY_NAMES = {"CT": "CT image", "MR": "MR image", "US": "ultrasound image", "PT": "PET image", "SR": "report"}
 _RAW_CLASSES = {
     uid.DigitalMammographyXRayImageStorageForProcessing,
     uid.DigitalXRayImageStorageForProcessing,
     uid.BreastProjectionXRayImageStorageForProcessing,
 }
 _TOMOSYNTHESIS_CLASSES = {uid.BreastTomosynthesisImageStorage, uid.BreastProjectionXRayImageStorageForPresentation}
+# Sites write "breast" in their own language, so only parts known to be something else are refused here.
+_OTHER_BODY_PARTS = re.compile(
+    r"\b(ABDOMEN|ANKLE|ARM|BLADDER|BRAIN|CALCANEUS|CHEST|CLAVICLE|COCCYX|COLON|ELBOW|EXTREMITY|EYE|FACE|FEMUR|FINGER|"
+    r"FOOT|FOREARM|HAND|HEAD|HEART|HIP|HUMERUS|JAW|KIDNEY|KNEE|LEG|LIVER|LUNG|NECK|PATELLA|PELVIS|PROSTATE|RIB|SACRUM|"
+    r"SCAPULA|SHOULDER|SINUS|SKULL|[CTLS]{0,2}SPINE|STERNUM|STOMACH|THIGH|THORAX|THUMB|THYROID|TIBIA|TOE|WHOLEBODY|WRIST)"
+    r"(S|ABDOMEN|PELVIS|ABDPELVIS|NECK)?\b"
+)
+# Each special view's codes (PS3.16 CID 4014 and 4015) and the words that units write for it.
+_SPECIAL_VIEWS = {
+    "specimen": re.compile(r"127457009|G-8310|SPECIMEN"),
+    "spot compression": re.compile(r"399055006|R-102D7|\bSPOT|\b[LR]?S(CC|MLO|ML|LM)\b"),
+    "magnification": re.compile(r"399163009|R-102D6|\bMAG\b|MAGNIFI|\b[LR]?M(CC|MLO|ML|LM)\b"),
+    "implant": re.compile(r"399209000|R-102D5|(?<!NO )(?<!NON.)\bIMPLANT|\b[LR]?(CC|MLO|ML|LM) ?ID\b"),
+}
+# A contact view is magnified by about 1.1 at most, and a magnification stand starts at 1.5.
+_MAX_MAGNIFICATION = 1.3
 
 
-def check_tags(dataset: Dataset) -> None:
-    sop_class = uid.UID(str(dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID") or ""))
-    known_class = sop_class.type == "SOP Class"
-    if known_class and "Image" not in sop_class.name:
-        raise OutOfScopeError(f"not an image ({sop_class.name}); send a 2D mammogram")
-    modality = str(dataset.get("Modality") or "").strip().upper()
-    if modality not in _POSSIBLE_MODALITIES:
-        name = _MODALITY_NAMES.get(modality, "image of another modality")
-        raise OutOfScopeError(f"{name}; this model reads mammograms")
-    if sop_class in _RAW_CLASSES or dataset.get("PresentationIntentType") == "FOR PROCESSING":
+def check_tags(dataset: Dataset, facts: Facts) -> None:
+    sop_class = uid.UID(text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID"))
+    if sop_class.type == "SOP Class" and "Image" not in sop_class.name:
+        raise OutOfScopeError(f"a report or other object with no picture ({sop_class.name}); send a 2D mammogram")
+    if (modality := text(dataset, "Modality")) not in _POSSIBLE_MODALITIES:
+        raise OutOfScopeError(f"{_MODALITY_NAMES.get(modality, 'another modality')}; this model reads mammograms")
+    region = f"{text(dataset, 'BodyPartExamined')} {text(first_item(dataset, 'AnatomicRegionSequence'), 'CodeMeaning')}"
+    if "BREAST" not in text(dataset, "BodyPartExamined") and (
+        part := _OTHER_BODY_PARTS.search(region.replace("_", " "))
+    ):
+        raise OutOfScopeError(f"tagged as body part {part[0]}; this model reads mammograms")
+    if sop_class in _RAW_CLASSES or text(dataset, "PresentationIntentType") == "FOR PROCESSING":
         raise OutOfScopeError("raw (FOR PROCESSING) image; send the FOR PRESENTATION image instead")
-    frames = int(dataset.get("NumberOfFrames") or 1)
-    if frames > 1 or sop_class in _TOMOSYNTHESIS_CLASSES:
+    _check_is_2d(dataset, sop_class, facts)
+    if special := _special_view(dataset):
         raise OutOfScopeError(
-            f"tomosynthesis or other multi-frame image ({frames} frames); send a 2D mammogram instead"
+            f"{special} view, which the model was not trained on; send a standard view, such as CC or MLO"
         )
+
+
+def _check_is_2d(dataset: Dataset, sop_class: uid.UID, facts: Facts) -> None:
+    [frames, *_] = positive_numbers(dataset, "NumberOfFrames") or [1]
+    image_type = words(dataset, "ImageType")
+    tomosynthesis = sop_class in _TOMOSYNTHESIS_CLASSES or any(word.startswith("TOMO") for word in image_type)
+    if frames > 1:
+        kind = "tomosynthesis volume" if tomosynthesis else "multi-frame image"
+        raise OutOfScopeError(f"{kind} ({frames:.0f} frames); send a 2D mammogram instead")
+    if tomosynthesis and not facts.synthesized:
+        raise OutOfScopeError("tomosynthesis slice or projection; send a 2D mammogram instead")
+    if {"SUBTRACTION", "RECOMBINED"} & set(image_type):
+        raise OutOfScopeError("contrast subtraction image; send the low-energy image instead")
+
+
+def _special_view(dataset: Dataset) -> str | None:
+    view = first_item(dataset, "ViewCodeSequence")
+    modifiers = [*(view.get("ViewModifierCodeSequence") or []), *(dataset.get("ViewModifierCodeSequence") or [])]
+    said = [text(item, keyword) for item in (view, *modifiers) for keyword in ("CodeValue", "CodeMeaning")]
+    said += [text(dataset, keyword) for keyword in ("ViewPosition", "PaddleDescription", "SeriesDescription")]
+    said += [text(dataset, "BodyPartExamined")]
+    for name, pattern in _SPECIAL_VIEWS.items():
+        if pattern.search(" | ".join(said).replace("_", " ")):
+            return name
+    if text(dataset, "BreastImplantPresent") == "YES":
+        return "implant"
+    if max(positive_numbers(dataset, "EstimatedRadiographicMagnificationFactor"), default=1) > _MAX_MAGNIFICATION:
+        return "magnification"
+    return "stereotactic" if "STEREO" in text(dataset, "ImageType") else None

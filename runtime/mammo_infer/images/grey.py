@@ -1,15 +1,18 @@
 """What every reader returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
 from mammo_infer.errors import OutOfScopeError
+from mammo_infer.facts import Facts
 
-# The largest mammograms, CR plates and digitized film, have about 35 megapixels.
-MAX_PIXELS = 80_000_000
+# The largest mammograms, from CR plates and digitized film, have under 40 megapixels.
+MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 300_000_000
+TOO_MANY_PIXELS = f"over the limit of {MAX_PIXELS // 10**6} megapixels; send a smaller copy of one 2D mammogram"
+TOO_MANY_BYTES = f"over the limit of {MAX_FILE_BYTES // 10**6} MB for a file; send one 2D mammogram, not a volume"
 
 
 @dataclass(frozen=True)
@@ -17,17 +20,20 @@ class GreyImage:
     """The picture as a viewer shows it: unsigned integers of any range, with dense tissue bright."""
 
     pixels: np.ndarray
+    facts: Facts = field(default_factory=Facts)
 
 
 def check_size(height: int, width: int) -> None:
     if height * width > MAX_PIXELS:
-        raise OutOfScopeError(
-            f"{width}x{height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels; send a smaller copy"
-        )
+        raise OutOfScopeError(TOO_MANY_PIXELS)
 
 
-def rgb_to_grey(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_RGB2GRAY)
+def colour_to_grey(rgb: np.ndarray) -> np.ndarray:
+    """Grey saved as colour, perhaps with a few coloured marks. A picture that is really in colour is refused."""
+    sample = rgb[::4, ::4].astype(np.float32)
+    if (np.ptp(sample, axis=2) > 0.1 * sample.max()).mean() > 0.1:
+        raise OutOfScopeError("a colour picture, such as a photograph; send the mammogram itself, in grey")
+    return cv2.cvtColor(np.ascontiguousarray(rgb), cv2.COLOR_RGB2GRAY)
 
 
 def to_unsigned(pixels: np.ndarray) -> np.ndarray:

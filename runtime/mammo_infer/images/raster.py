@@ -1,24 +1,78 @@
-"""PNG, JPEG, PGM and TIFF."""
+"""PNG, JPEG, PGM and TIFF. Pillow keeps only 8 bits of a colour file, so it decodes just JPEG and PGM."""
 
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from mammo_infer.errors import OutOfScopeError
-from mammo_infer.images.grey import MAX_PIXELS, GreyImage, check_size, to_unsigned
+from mammo_infer.images.grey import TOO_MANY_PIXELS, GreyImage, check_size, colour_to_grey, to_unsigned
+
+# For each EXIF orientation: whether to transpose, then the steps down and across.
+_UPRIGHT = {
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
 
 
-def read_raster(path: Path) -> GreyImage:
+def read_raster(path: Path, kind: str) -> GreyImage:
+    samples, orientation = _read_tiff(path) if kind == "TIFF" else _read_other(path)
+    transpose, down, across = _UPRIGHT.get(orientation, (False, 1, 1))
+    grey = _to_grey(samples)
+    return GreyImage(np.ascontiguousarray((grey.T if transpose else grey)[::down, ::across]))
+
+
+def _read_other(path: Path) -> tuple[np.ndarray, int]:
     try:
-        opened = Image.open(path, formats=("PNG", "JPEG", "PPM", "TIFF"))
+        picture = Image.open(path, formats=("PNG", "JPEG", "PPM"))
     except Image.DecompressionBombError:
-        raise OutOfScopeError(f"over the limit of {MAX_PIXELS // 10**6} megapixels; send a smaller copy") from None
-    with opened:
-        check_size(opened.height, opened.width)
-        picture = ImageOps.exif_transpose(opened)
-    if picture.mode.startswith(("I", "F")):
-        return GreyImage(to_unsigned(np.asarray(picture)))
-    if picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
-    return GreyImage(np.asarray(picture.convert("L")))
+        raise OutOfScopeError(TOO_MANY_PIXELS) from None
+    with picture:
+        check_size(picture.height, picture.width)
+        if picture.format == "PNG":
+            samples = imagecodecs.png_decode(path.read_bytes())
+        else:
+            samples = np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)
+        # The PNG class's own getexif would decode the picture a second time.
+        return samples, Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
+
+
+def _read_tiff(path: Path) -> tuple[np.ndarray, int]:
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        check_size(page.imagelength, page.imagewidth)
+        # A smaller second page is a thumbnail.
+        if (
+            page.imagedepth > 1
+            or page.samplesperpixel > 4
+            or (file.pages.is_multipage and file.pages[1].shape == page.shape)
+        ):
+            raise OutOfScopeError("a stack of several images; send one 2D mammogram in each file")
+        samples = page.asarray(maxworkers=1)
+        if page.axes.startswith("S"):
+            samples = np.moveaxis(samples, 0, -1)
+        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
+            samples = page.colormap.T[samples]
+        elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and samples.ndim == 2:
+            samples = ~to_unsigned(samples)
+        return samples, int(page.tags.valueof("Orientation", 1))
+
+
+def _to_grey(samples: np.ndarray) -> np.ndarray:
+    samples = to_unsigned(samples)
+    if samples.ndim == 2:
+        return samples
+    channels = samples.shape[2]
+    grey = colour_to_grey(samples[..., :3]) if channels >= 3 else samples[..., 0]
+    alpha = samples[..., -1]
+    if channels in (2, 4) and alpha.min() != alpha.max():  # what is transparent is background
+        return np.rint(grey * (alpha / np.float32(alpha.max()))).astype(grey.dtype)
+    return grey

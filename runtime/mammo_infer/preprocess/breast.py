@@ -53,7 +53,7 @@ def _largest_bright_region(grey: np.ndarray) -> np.ndarray:
     opened = cv2.morphologyEx(bright, cv2.MORPH_OPEN, disc, borderType=cv2.BORDER_CONSTANT, borderValue=0)
     outlines, _ = cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
-        return np.ones_like(grey)
-    mask = np.zeros_like(grey)
+        return np.ones(grey.shape, np.uint8)
+    mask = np.zeros(grey.shape, np.uint8)
     cv2.drawContours(mask, [max(outlines, key=cv2.contourArea)], -1, 1, cv2.FILLED)
     return mask

@@ -29,8 +29,8 @@ class PatchSpec:
 
     def finish(self, patch: np.ndarray) -> np.ndarray:
         # NLM and CLAHE take 8 bits. Scaling by the patch's own spread makes their strengths independent of exposure.
-        levels = np.rint(127.5 + 40 * _z_score(patch)).clip(0, 255).astype(np.uint8)
-        return _z_score(apply_steps(levels, self.steps).astype(np.float32))
+        levels = np.rint(127.5 + 40 * z_score(patch)).clip(0, 255).astype(np.uint8)
+        return z_score(apply_steps(levels, self.steps).astype(np.float32))
 
     def patch(self, view: View, lesion: Box) -> np.ndarray:
         return self.finish(cut_square(view.pixels, self.window(view, lesion), self.size))
@@ -42,7 +42,7 @@ def cut_square(pixels: np.ndarray, window: Box, size: int, angle: float = 0.0) -
     full = size * oversampling
     x, y = window.centre
     matrix = cv2.getRotationMatrix2D((x - 0.5, y - 0.5), angle, full / window.side)
-    matrix[:, 2] += (full / 2 - x, full / 2 - y)
+    matrix[:, 2] += np.array([full / 2 - x, full / 2 - y])
     patch = cv2.warpAffine(pixels, matrix, (full, full), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     return cv2.resize(patch.astype(np.float32), (size, size), interpolation=cv2.INTER_AREA)
 
@@ -74,5 +74,5 @@ def breast_canvas(view: View, height: int, width: int) -> tuple[np.ndarray, Mapp
     return canvas, Mapping(x, y, shape[0] / columns, shape[1] / rows)
 
 
-def _z_score(values: np.ndarray) -> np.ndarray:
+def z_score(values: np.ndarray) -> np.ndarray:
     return ((values - values.mean()) / max(float(values.std()), 1e-3)).clip(-INPUT_LIMIT, INPUT_LIMIT)

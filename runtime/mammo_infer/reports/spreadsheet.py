@@ -25,4 +25,5 @@ def csv_writer(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterable
 
 
 def _as_text(cell: str) -> str:
-    return "'" + cell if re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+    is_formula = re.match(r"\s*[=+\-@]|[\t\r]", cell) and not re.fullmatch(r"-\d+(\.\d+)?", cell)
+    return "'" + cell if is_formula else cell

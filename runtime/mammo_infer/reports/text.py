@@ -17,27 +17,31 @@ def notice(malignant_share: float | None) -> str:
 
 
 def describe(result: Result) -> str:
+    tags = ", ".join(filter(None, [result.side and f"{result.side} breast", result.view]))
+    title = f"{result.path} ({tags})" if tags else result.path
     if result.status != "ok":
-        verb = "refused" if result.status == "refused" else "could not be read"
-        lines = [f"{result.path}: NOT ANALYSED, {verb}: {result.reason}"]
-    elif result.findings and result.findings[0].score is None:
+        return printable(
+            f"{title}: NOT ANALYSED, {'refused' if result.status == 'refused' else 'unreadable'}: {result.reason}"
+        )
+
+    chance, flagged = percent(result.probability), f"(flagged from {percent(result.threshold)})"
+    if result.findings and result.findings[0].score is None:
         lines = [
-            f"{result.path}: {_label(result)}",
-            f"  The given mass, {_place(result.findings[0])}: {_percent(result.probability)} chance that it is "
-            f"malignant (flagged from {_percent(result.threshold)}).",
+            f"The given mass, {_place(result.findings[0], result)}: {chance} chance that it is malignant {flagged}."
         ]
     else:
-        lines = [
-            f"{result.path}: {_label(result)}",
-            f"  Whole image: {_percent(result.probability)} chance of a malignant mass "
-            f"(flagged from {_percent(result.threshold)}).",
-            *(_describe_finding(number, finding) for number, finding in enumerate(result.findings, 1)),
-        ]
+        lines = [f"Whole image: {chance} chance of a malignant mass {flagged}."]
+        for number, finding in enumerate(result.findings, 1):
+            lines += [
+                f"{number}. Possible mass, {_place(finding, result)}, finder score {finding.score:.2f}",
+                f"   {finding.label.capitalize()}: {percent(finding.probability)} chance of cancer, if it is a mass.",
+            ]
         if result.label == "suspicious" and all(finding.label != "suspicious" for finding in result.findings):
-            lines.append("  The image is flagged as a whole, though no listed mass is suspicious by itself.")
+            lines.append("The image is flagged as a whole, though no listed mass is suspicious by itself.")
         if result.label != "suspicious":
-            lines.append("  This does not mean that the breast is healthy: masses can be missed.")
-    return "\n".join(printable(line) for line in [*lines, *(f"  {note}" for note in result.notes)])
+            lines.append("This does not mean that the breast is healthy: masses can be missed.")
+    lines += [*result.notes, *([f"Overlay: {result.overlay}"] if result.overlay else [])]
+    return "\n  ".join(map(printable, [f"{title}: {str(result.label).upper()}", *lines]))
 
 
 def printable(text: str) -> str:
@@ -45,21 +49,13 @@ def printable(text: str) -> str:
     return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 
-def _label(result: Result) -> str:
-    return str(result.label).upper()
-
-
-def _describe_finding(number: int, finding: Finding) -> str:
-    return (
-        f"  {number}. Possible mass, {_place(finding)}, finder confidence {_percent(finding.score)}: "
-        f"{finding.label}, {_percent(finding.probability)} chance that it is malignant."
-    )
-
-
-def _place(finding: Finding) -> str:
-    x, y = finding.box.centre
-    return f"{finding.box.width} x {finding.box.height} px around ({x:.0f}, {y:.0f})"
-
-
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     return f"{min(max(share or 0, 0.01), 0.99):.0%}"  # no model is ever certain
+
+
+def _place(finding: Finding, result: Result) -> str:
+    x, y = finding.box.centre
+    size = f"{finding.box.width} x {finding.box.height} px"
+    if finding.size_mm:
+        size = f"{'about ' if result.size_estimated else ''}{finding.size_mm[0]:.0f} x {finding.size_mm[1]:.0f} mm"
+    return f"{size}, centred on pixel ({x:.0f}, {y:.0f})"

@@ -1,7 +1,8 @@
 """Manifest rows, checked for training and stored for the stages."""
 
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -102,5 +103,5 @@ def load_cases(folder: Path) -> list[Case]:
     ]
 
 
-def load_descriptors(stored: dict) -> Descriptors:
-    return Descriptors(**stored | {"shape": tuple(stored["shape"]), "margins": tuple(stored["margins"])})
+def load_descriptors(stored: dict[str, Any]) -> Descriptors:
+    return replace(Descriptors(**stored), shape=tuple(stored["shape"]), margins=tuple(stored["margins"]))

@@ -5,8 +5,9 @@ from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from mammo_export.data.cases import Case, load_cases
 from mammo_export.data.split import FIT, HELD_OUT, VALIDATION
@@ -18,13 +19,22 @@ from mammo_export.stage import REPORT_FILE, StageSettings, progress
 from mammo_infer.errors import MammoError
 from mammo_infer.geometry import Box
 from mammo_infer.images import read_image
-from mammo_infer.preprocess.steps import Step
+from mammo_infer.preprocess.steps import STEPS, Step, apply_steps
 from mammo_infer.preprocess.view import View, ViewSpec
 
 
 class Settings(StageSettings):
     size: int = Field(1024, ge=256, le=4096)
     steps: list[Step] = [{"step": "border"}]
+
+    @field_validator("steps")
+    @classmethod
+    def _steps_run(cls, steps: list[Step]) -> list[Step]:
+        try:
+            apply_steps(np.zeros((32, 32), np.uint16), steps)
+        except (KeyError, TypeError, cv2.error) as error:
+            raise ValueError(f"each is one of {', '.join(STEPS)} with its arguments, and must take 16 bits") from error
+        return steps
 
 
 def run(settings: Settings, out: Path, split: Path) -> None:

@@ -12,6 +12,7 @@ from mammo_export.evaluation.statistics import auc_estimate, auc_gain, flag_rate
 from mammo_export.evaluation.subjects import Subject
 from mammo_export.stage import progress, say
 from mammo_infer.model import Model
+from mammo_infer.request import Request
 
 
 def measure_masses(model: Model, subjects: list[Subject], training: list[Case]) -> dict[str, Any] | None:
@@ -28,7 +29,9 @@ def measure_masses(model: Model, subjects: list[Subject], training: list[Case]) 
         asked_before.append(asked)
         rows = []
         for (case, box), given in progress(list(zip(masses, asked, strict=True)), f"masses ({way})"):
-            result, bare = (each.predict(case.image, box, descriptors=given) for each in (model, headless))
+            result, bare = (
+                each.examine(case.image, Request(box, descriptors=given)).result for each in (model, headless)
+            )
             if result.status == "ok":
                 rows.append((case, result, bare))
             else:

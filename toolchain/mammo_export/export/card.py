@@ -62,8 +62,8 @@ def _evaluations(evaluations: dict[str, Any]) -> list[str]:
     if not evaluations:
         return ["None yet. `mammo-export evaluate BUNDLE --data MANIFEST --out DIR --record TITLE` adds them.\n"]
     return [
-        "Measured on this bundle, through the runtime. A mark is a hit when its centre lies in a true box. A cancer is\n"
-        "found and flagged when a listed mark hits it, and both that mark and the image are labelled suspicious.\n",
+        "Measured on this bundle, through the runtime. A mark is a hit when its centre lies in a true box. A cancer\n"
+        "is found and flagged when a listed mark hits it, and both that mark and the image are labelled suspicious.\n",
         *(f"### {_plain(title)}\n\n{evaluation_tables(results)}" for title, results in evaluations.items()),
     ]
 
@@ -85,6 +85,8 @@ def _design(parts: dict[str, Any]) -> str:
     ]
     if finder := parts.get("finder"):
         rows.append(("Finder", f"int8 heat map over the breast at {finder['height']}x{finder['width']} px"))
+    if scope := parts.get("scope"):
+        rows.append(("Scope check", f"int8 network on a {scope['size']} px thumbnail"))
     if calibration := parts.get("calibration"):
         scales = {"a mass": "mass", "a described mass": "described_mass"} | ({"an image": "image"} if finder else {})
         rows.append(
@@ -113,6 +115,12 @@ def _development(stages: dict[str, Any], reports: dict[str, Any]) -> list[str]:
             sections.append(
                 f"In {report['trials']} trials, SSO moved the mean validation AUC from {report['start_fitness']:.3f} "
                 f"to {report['fitness']:.3f}, with {best}.\n"
+            )
+        if "scope" in report:
+            counts = report["scope"]
+            sections.append(
+                f"The scope check refuses {counts['mammograms_refused']} of {counts['mammograms']} held-out "
+                f"mammograms, and misses {counts['crops_missed']} of {counts['crops']} held-out crops.\n"
             )
         if "rounds" in report:
             figures = [

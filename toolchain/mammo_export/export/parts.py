@@ -23,8 +23,11 @@ def read_part(folder: Path) -> tuple[str, Part]:
     return stored["slot"], Part(stored["spec"], lambda name: (folder / name).read_bytes(), folder, trusted=True)
 
 
+def load_stage_part(folder: Path) -> Any:
+    return load_part(*read_part(folder), EngineChoice())
+
+
 def draft_model(*folders: Path | None) -> Model:
     """The runtime's model, from the parts that exist so far."""
-    parts = dict(read_part(folder) for folder in folders if folder)
-    loaded = {slot: load_part(slot, part, EngineChoice()) for slot, part in parts.items()}
-    return Model(ModelName("draft", ""), "mammogram", **loaded)
+    parts = {read_part(folder)[0]: load_stage_part(folder) for folder in folders if folder}
+    return Model(ModelName("draft", ""), "mammogram", **parts)

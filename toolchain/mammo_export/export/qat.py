@@ -10,7 +10,7 @@ _quantization = tfmot.quantization.keras
 _FOLDS_ITS_NORM = (layers.Conv2D, layers.DepthwiseConv2D, layers.SeparableConv2D)
 
 
-class OutputOnly(_quantization.QuantizeConfig):  # type: ignore[name-defined,misc]
+class OutputOnly(_quantization.QuantizeConfig):  # type: ignore[name-defined]
     """For a layer that tfmot has no rule for."""
 
     def get_weights_and_quantizers(self, layer: Any) -> list[Any]:

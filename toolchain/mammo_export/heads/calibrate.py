@@ -87,7 +87,7 @@ def _for_images(
     marks = [
         Marks.match(each, [lesion.box for lesion in image.lesions]) for image, each in zip(images, found, strict=True)
     ]
-    cut_off = round(max(score_to_beat(marks, settings.false_alarms), 0) + 10**-DIGITS, DIGITS)
+    cut_off = round(min(max(score_to_beat(marks, settings.false_alarms), 0) + 10**-DIGITS, 1), DIGITS)
     calibration = replace(calibration, min_score=cut_off)
 
     # For each candidate that counts: its image, score and logit, and whether it lies on a cancer.

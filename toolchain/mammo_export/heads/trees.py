@@ -1,6 +1,7 @@
 """Fit the LightGBM head on what the int8 network says of patients that it never saw."""
 
 from pathlib import Path
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -12,11 +13,10 @@ from mammo_export.data.store import labels_of, load_lesions, without_crops
 from mammo_export.data.ways import WAYS, descriptor_sets
 from mammo_export.errors import ExportError
 from mammo_export.evaluation.statistics import auc_estimate, auc_gain, platt
-from mammo_export.export.parts import draft_model, read_part, write_part
+from mammo_export.export.parts import load_stage_part, read_part, write_part
 from mammo_export.files import read_json, write_json
 from mammo_export.heads.compile import compile_trees, portable_trees
 from mammo_export.stage import REPORT_FILE, StageSettings, progress, say
-from mammo_infer.engines import EngineChoice
 from mammo_infer.heads.portable import PortableTrees
 from mammo_infer.heads.trees import TreeHead, tree_inputs
 
@@ -32,7 +32,7 @@ class Settings(StageSettings):
 
 
 def run(settings: Settings, out: Path, views: Path, network: Path) -> None:
-    source = draft_model(views, network).features
+    source = load_stage_part(network)
     lesions = load_lesions(views, [HELD_OUT])
     rng = np.random.default_rng(settings.seed)
     rows = [
@@ -67,7 +67,7 @@ def run(settings: Settings, out: Path, views: Path, network: Path) -> None:
     }
     dataset = lightgbm.Dataset(inputs, labels, init_score=weight * logits, params=parameters, free_raw_data=False)
     folds = patient_folds(patients.tolist(), labels, settings.seed)
-    curves = lightgbm.cv(parameters, dataset, settings.max_rounds, folds=folds, return_cvbooster=True)
+    curves: dict[str, Any] = lightgbm.cv(parameters, dataset, settings.max_rounds, folds=folds, return_cvbooster=True)
     rounds = int(np.argmin(curves["valid binary_logloss-mean"])) + 1
     booster = lightgbm.train(parameters, dataset, rounds)
 
@@ -78,7 +78,7 @@ def run(settings: Settings, out: Path, views: Path, network: Path) -> None:
 
     fold_heads = [
         {"patients": sorted(set(patients[unseen].tolist())), "trees": portable_trees(fitted)[:rounds]}
-        for (_, unseen), fitted in zip(folds, curves["cvbooster"].boosters, strict=True)  # type: ignore[union-attr]
+        for (_, unseen), fitted in zip(folds, curves["cvbooster"].boosters, strict=True)
     ]
     write_json(out / _FOLDS_FILE, fold_heads)
     heads = cross_fitted_heads(out)
@@ -109,7 +109,7 @@ def cross_fitted_heads(folder: Path) -> dict[str, TreeHead]:
 def _check_against_lightgbm(folder: Path, booster: lightgbm.Booster, inputs: np.ndarray) -> None:
     expected = np.asarray(booster.predict(inputs, raw_score=True))
     for trees in (
-        TreeHead.load(read_part(folder)[1], EngineChoice()).trees,
+        load_stage_part(folder).trees,
         PortableTrees(read_json(folder / "head.json")),
     ):
         if not np.allclose([trees(row) for row in inputs], expected, atol=1e-9):

@@ -51,11 +51,19 @@ def build_backbone(name: str, size: int, pretrained: bool, allow_bfloat16: bool 
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.9  # Keras's 0.9997 for NASNet would keep ImageNet's statistics for good
     if pretrained:
-        load_imagenet(name, model)
+        _load_imagenet(name, model)
     return model
 
 
-def load_imagenet(name: str, model: keras.Model) -> None:
+def mobilenet_v2_trunk(image: tf.Tensor, pretrained: bool) -> tf.Tensor:
+    """The feature map at stride 16, a quarter of the whole backbone's weights."""
+    features = architectures.mobilenet_v2_stages(image, 4)
+    if pretrained:
+        _load_imagenet("mobilenet_v2", keras.Model(image, features))
+    return features
+
+
+def _load_imagenet(name: str, model: keras.Model) -> None:
     try:
         BACKBONES[name].load_imagenet(model)
     except Exception as error:  # Keras raises a bare Exception when a download fails

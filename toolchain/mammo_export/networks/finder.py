@@ -1,16 +1,14 @@
 """The finder's network: MobileNetV2 down to stride 16, then a heat map and a box at every cell."""
 
-from mammo_export.networks.architectures import inverted_residual, mobilenet_v2_stages
-from mammo_export.networks.backbones import load_imagenet
+from mammo_export.networks.architectures import inverted_residual
+from mammo_export.networks.backbones import mobilenet_v2_trunk
 from mammo_export.networks.framework import keras, layers
 from mammo_export.networks.timm import conv, norm_relu
 
 
 def build_finder(pretrained: bool, height: int | None = None, width: int | None = None) -> keras.Model:
     canvas = keras.Input((height, width, 1), name="canvas")
-    x = mobilenet_v2_stages(canvas, 4)
-    if pretrained:
-        load_imagenet("mobilenet_v2", keras.Model(canvas, x))
+    x = mobilenet_v2_trunk(canvas, pretrained)
     x = norm_relu(conv(inverted_residual(x, "neck", 96), "top", 192), "top.bn", 6)
     # Masses are rare, so start from "none here": the first steps would otherwise wreck the pretrained layers.
     small = keras.initializers.RandomNormal(stddev=0.01, seed=0)

@@ -39,4 +39,4 @@ class SimplifiedSwarm:
         self._told += 1
 
     def _draw(self) -> np.ndarray:
-        return self._rng.integers(self._low, self._high, endpoint=True)
+        return self._rng.integers(self._low, self._high, len(self._low), endpoint=True)

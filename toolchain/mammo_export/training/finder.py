@@ -30,6 +30,7 @@ def run(settings: Settings, out: Path, views: Path) -> None:
     images = load_mammograms(views, settings.patients)
     if not any(image.lesions for image in images):
         raise DataError("the finder needs whole mammograms with boxes; for crops alone, use the 'lesion' recipe")
+    keras.utils.set_random_seed(settings.seed)
     model = build_finder(settings.pretrained)
     steps = settings.steps(len(images))
     canvas = settings.height, settings.width

@@ -1,0 +1,66 @@
+"""Side, view and pixel size from the tags. Only known values get through, since free text may name a patient."""
+
+import hashlib
+import re
+
+from pydicom import Dataset
+
+from mammo_infer.facts import Facts
+from mammo_infer.images.dicom_tags import first_item, functional_group, positive_numbers, text, words
+
+_SIDES = {"L": "left", "LEFT": "left", "R": "right", "RIGHT": "right"}
+# PS3.16 CID 4014: each view's SNOMED CT code, and the SNOMED RT code that older units write.
+_VIEWS = {
+    "CC": ("399162004", "R-10242"),
+    "MLO": ("399368009", "R-10226"),
+    "ML": ("399260004", "R-10224"),
+    "LM": ("399352003", "R-10228"),
+    "LMO": ("399099002", "R-10230"),
+    "FB": ("399196006", "R-10244"),
+    "SIO": ("399188001", "R-102D0"),
+    "ISO": ("441555000", "R-40AAA"),
+    "XCCL": ("399192008", "R-1024A"),
+    "XCCM": ("399101009", "R-1024B"),
+}
+_SYNTHESIZED = re.compile(r"GENERATED.2D|\bC-VIEW|V-PREVIEW|(INTELLIGENT|INSIGHT).?2D|\bSYNTHE[ST]I")
+
+
+def read_facts(dataset: Dataset) -> Facts:
+    spacing, estimated = _spacing(dataset)
+    study = text(dataset, "StudyInstanceUID")
+    return Facts(
+        side=_side(dataset),
+        view=_view(dataset),
+        spacing=spacing,
+        spacing_estimated=estimated,
+        synthesized=bool(_SYNTHESIZED.search(f"{text(dataset, 'ImageType')} {text(dataset, 'SeriesDescription')}")),
+        study=hashlib.sha256(study.encode(errors="replace")).hexdigest() if study else None,
+    )
+
+
+def _side(dataset: Dataset) -> str | None:
+    stated = (
+        *(text(dataset, keyword) for keyword in ("ImageLaterality", "Laterality", "FrameLaterality")),
+        text(functional_group(dataset, "FrameAnatomySequence"), "FrameLaterality"),
+    )
+    return next((_SIDES[side] for side in stated if side in _SIDES), None)
+
+
+def _view(dataset: Dataset) -> str | None:
+    code = text(first_item(dataset, "ViewCodeSequence"), "CodeValue")
+    coded = [view for view, codes in _VIEWS.items() if code in codes]
+    # CBIS-DDSM keeps the view in PatientOrientation.
+    stated = (*coded, text(dataset, "ViewPosition"), text(dataset, "PatientOrientation"))
+    return next((view for view in stated if view in _VIEWS), None)
+
+
+def _spacing(dataset: Dataset) -> tuple[tuple[float, float] | None, bool]:
+    """Across and down, the reverse of DICOM's order; and whether it is an estimate (PS3.3 10.7.1.1)."""
+    detector = positive_numbers(dataset, "ImagerPixelSpacing")
+    stated = positive_numbers(functional_group(dataset, "PixelMeasuresSequence") or dataset, "PixelSpacing")
+    if len(stated) == 2 and (stated != detector or words(dataset, "PixelSpacingCalibrationType")):
+        return (stated[1], stated[0]), False
+    if len(detector) == 2:  # measured at the detector, where the breast's shadow is a little enlarged
+        [magnification, *_] = positive_numbers(dataset, "EstimatedRadiographicMagnificationFactor") or [1.0]
+        return (detector[1] / magnification, detector[0] / magnification), True
+    return None, False

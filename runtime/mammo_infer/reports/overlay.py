@@ -1,0 +1,74 @@
+"""A picture of a result: the image, the finder's heat map, and each box with its probability."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mammo_infer.finder import HeatMap
+from mammo_infer.geometry import Box, Mapping
+from mammo_infer.images.grey import shrink, stretch
+from mammo_infer.reports.files import replacing
+from mammo_infer.reports.text import percent
+from mammo_infer.result import Result
+
+_LONG_SIDE, _MIN_WIDTH, _CAPTION_HEIGHT = 1200, 560, 84
+# Blue, green, red. Orange and sky blue stay apart for colour-blind readers.
+_ORANGE, _SKY, _HEAT, _WHITE = (0, 140, 255), (255, 200, 90), (60, 40, 255), (255, 255, 255)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+def write_overlay(path: Path, result: Result, pixels: np.ndarray, heat: HeatMap | None) -> None:
+    encoded = cv2.imencode(".png", draw_overlay(result, pixels, heat))[1]
+    with replacing(path) as draft:
+        draft.write_bytes(encoded.tobytes())
+
+
+def draw_overlay(result: Result, pixels: np.ndarray, heat: HeatMap | None) -> np.ndarray:
+    grey = (stretch(shrink(pixels, _LONG_SIDE)) >> 8).astype(np.uint8)
+    if (enlarge := _MIN_WIDTH / max(grey.shape)) > 1:
+        grey = cv2.resize(grey, None, fx=enlarge, fy=enlarge, interpolation=cv2.INTER_CUBIC)
+    height, width = grey.shape
+    mapping = Mapping(0, 0, width / pixels.shape[1], height / pixels.shape[0])
+    picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    if heat:
+        opacity = (0.6 * _resampled(heat, mapping, width, height) - 0.05).clip(0, 1)[..., None]
+        picture = np.rint(picture * (1 - opacity) + opacity * _HEAT).astype(np.uint8)
+    picture = np.pad(picture, ((0, _CAPTION_HEIGHT), (0, max(_MIN_WIDTH - width, 0)), (0, 0)))
+
+    for number, finding in enumerate(result.findings, 1):
+        x, y, across, down = (int(value) for value in mapping.to_copy(finding.box).rounded())
+        colour = _ORANGE if finding.label == "suspicious" else _SKY
+        cv2.rectangle(picture, (x, y), (x + across, y + down), colour, 2)
+        _write(
+            picture,
+            f"{number}: {percent(finding.probability)} {finding.label}",
+            x,
+            y - 9 if y > 30 else y + down + 24,
+            colour,
+        )
+
+    subject = "this mass" if heat is None else "whole image"
+    heading = f"{str(result.label).upper()}: {subject} {percent(result.probability)}"
+    heading += f", flagged from {percent(result.threshold)}"
+    _write(picture, heading, 8, height + 26, _ORANGE if result.label == "suspicious" else _SKY)
+    key = "Percentages: chance of malignancy." + (" Red: where the finder sees a mass." if heat else "")
+    _write(picture, key, 8, height + 52, _WHITE, 0.45)
+    _write(
+        picture, "Research software, not a medical device. Masses only; some are missed.", 8, height + 74, _WHITE, 0.45
+    )
+    return picture
+
+
+def _resampled(heat: HeatMap, mapping: Mapping, width: int, height: int) -> np.ndarray:
+    area: Box = mapping.to_copy(heat.area)
+    across, down = area.width / heat.scores.shape[1], area.height / heat.scores.shape[0]
+    matrix = np.array([[across, 0, area.x + across / 2], [0, down, area.y + down / 2]])
+    return cv2.warpAffine(heat.scores, matrix, (width, height), flags=cv2.INTER_CUBIC)
+
+
+def _write(picture: np.ndarray, text: str, x: int, y: int, colour: tuple[int, int, int], scale: float = 0.6) -> None:
+    (width, height), below = cv2.getTextSize(text, _FONT, scale, 1)
+    x = max(min(x, picture.shape[1] - width - 3), 3)
+    cv2.rectangle(picture, (x - 3, y - height - 3), (x + width + 3, y + below), (0, 0, 0), cv2.FILLED)
+    cv2.putText(picture, text, (x, y), _FONT, scale, colour, 1, cv2.LINE_AA)

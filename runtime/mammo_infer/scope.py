@@ -1,0 +1,85 @@
+"""Check by the pixels that a picture is what the request takes it for."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mammo_infer.bundle import Part
+from mammo_infer.engines import EngineChoice, Network
+from mammo_infer.errors import OutOfScopeError
+from mammo_infer.geometry import Box
+from mammo_infer.preprocess.patches import z_score
+from mammo_infer.preprocess.view import View
+
+# "negative" is a whole mammogram with black and white swapped.
+PICTURE_KINDS = ("mammogram", "negative", "crop", "other")
+_MIN_SIDE = 16
+_MAX_ELONGATION = 8
+
+
+def thumbnail(view: View, size: int) -> np.ndarray:
+    return z_score(cv2.resize(view.pixels, (size, size), interpolation=cv2.INTER_AREA).astype(np.float32))
+
+
+@dataclass(frozen=True)
+class ScopeCheck:
+    network: Network
+    size: int
+    other_from: float
+
+    @classmethod
+    def load(cls, part: Part, engine: EngineChoice) -> "ScopeCheck":
+        return cls(engine.load(part), part.spec["size"], part.spec["other_from"])
+
+    def chances(self, view: View) -> dict[str, float]:
+        small = thumbnail(view, self.size)
+        logits = self.network(thumbnail=np.stack([small, small[:, ::-1]])[..., None])["kind"].mean(axis=0)
+        weights = np.exp(logits - logits.max())
+        return dict(zip(PICTURE_KINDS, (weights / weights.sum()).tolist(), strict=True))
+
+    def kind(self, view: View) -> str:
+        chances = self.chances(view)
+        return "other" if chances.pop("other") >= self.other_from else max(chances, key=chances.__getitem__)
+
+
+def check_has_content(view: View) -> None:
+    if view.pixels.min() == view.pixels.max():
+        raise OutOfScopeError("blank image; check the export, and the window that is stored in the file")
+    short, long = sorted(view.pixels.shape)
+    if short < _MIN_SIDE or long > _MAX_ELONGATION * short:
+        raise OutOfScopeError("too small or too narrow a picture to judge; send the mammogram at its full size")
+
+
+def check_kind(kind: str | None, view: View, roi: Box | None, cropped: bool) -> None:
+    """`kind` is None for a bundle that has no scope check."""
+    if kind in ("other", "negative"):
+        raise OutOfScopeError(
+            "the pixels don't look like a mammogram (a photograph, text, noise or another kind of scan?); "
+            "send one standard view of one breast in each file"
+        )
+    if roi:
+        _check_box(roi, view, on_a_breast=kind == "mammogram")
+    elif cropped:
+        if kind == "mammogram" and not view.is_tiny:
+            raise OutOfScopeError("a whole mammogram, not one lesion; drop --cropped, or give the lesion with --roi")
+    elif kind == "crop":
+        raise OutOfScopeError("looks like part of a breast; send the whole view or, if it is one lesion, add --cropped")
+    elif view.is_tiny:
+        raise OutOfScopeError(
+            "too small for a whole mammogram; send the full size or, if it is one lesion, add --cropped"
+        )
+
+
+def _check_box(box: Box, view: View, on_a_breast: bool) -> None:
+    advice = "give X,Y,W,H around the mass, in the image's own pixels from the top left"
+    if not view.source.contains(*box.centre) or box.side > 1.5 * view.source.side:
+        raise OutOfScopeError(f"the box lies outside the {view.source.width}x{view.source.height} image; {advice}")
+    lesion = view.mapping.to_copy(box)
+    frame = Box(0, 0, view.pixels.shape[1], view.pixels.shape[0])
+    if not frame.intersection(lesion.core).area or (on_a_breast and not view.breast.touches(lesion.core)):
+        raise OutOfScopeError(f"the box lies on the background, not on the breast; {advice}")
+    if lesion.side < 4:
+        raise OutOfScopeError(f"the box is too small to hold a mass; {advice}")
+    if on_a_breast and not view.is_tiny and lesion.area > 0.8 * view.breast.box.area:
+        raise OutOfScopeError(f"the box covers the whole breast; leave it out to search the image, or {advice}")

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from phantoms import phantom
+
+from mammo_infer import Box
+from mammo_infer.preprocess.border import remove_border
+from mammo_infer.preprocess.patches import breast_canvas, cut_square
+from mammo_infer.preprocess.steps import apply_steps
+from mammo_infer.preprocess.view import ViewSpec
+
+PIXELS, MASS = phantom(np.random.default_rng(0), malignant=False)
+
+
+def test_a_white_edge_goes_and_white_tissue_stays():
+    film = PIXELS.copy()
+    film[100:300, :60] = 255
+    clean = film.copy()
+    film[:6] = film[:, -8:] = 255
+    np.testing.assert_array_equal(remove_border(film), clean)
+
+
+def test_a_film_label_is_not_part_of_the_breast():
+    film = PIXELS.copy()
+    film[5:35, 200:250] = 255
+    view = ViewSpec(1024, []).view(film)
+    assert view.mapping.to_source(view.breast.box) == pytest.approx((0, 22, 211, 341), abs=6)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_the_canvas_has_the_chest_wall_at_the_left(mirrored):
+    view = ViewSpec(1024, []).view(PIXELS[:, ::-1] if mirrored else PIXELS)
+    mass = Box(PIXELS.shape[1] - MASS[0] - MASS[2], *MASS[1:]) if mirrored else Box(*MASS)
+    canvas, mapping = breast_canvas(view, 256, 192)
+    x, y = mapping.to_copy(view.mapping.to_copy(mass)).centre
+    assert canvas[int(y), int(x)] > 2
+    assert canvas[:, :20].mean() > canvas[:, -20:].mean() + 1
+
+
+@pytest.mark.parametrize("side", [32, 128])
+def test_a_square_is_cut_where_it_is_asked_for(side):
+    patch = cut_square(PIXELS.astype(np.uint16) * 100, Box(40, 150, side, side), 32)
+    expected = 100.0 * PIXELS[150 : 150 + side, 40 : 40 + side].reshape(32, side // 32, 32, -1).mean(axis=(1, 3))
+    np.testing.assert_allclose(patch, expected, atol=1)
+
+
+def test_nlm_smooths_and_clahe_stretches():
+    noisy = np.random.default_rng(0).normal(128, 5, (64, 64)).astype(np.uint8)
+    assert apply_steps(noisy, [{"step": "nlm", "strength": 8}]).std() < 0.5 * noisy.std()
+    assert apply_steps(noisy, [{"step": "clahe", "clip": 4}]).std() > 2 * noisy.std()

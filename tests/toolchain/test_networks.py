@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+
+from mammo_export.errors import ExportError
+from mammo_export.export.convert import export_network, float_tensors
+from mammo_export.export.qat import quantization_aware
+from mammo_export.networks.backbones import BACKBONES, build_backbone
+from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
+from mammo_export.networks.framework import keras, layers, tf
+from mammo_export.training import loop
+from mammo_export.training.finder_batches import target_maps
+from mammo_export.training.objective import distillation_loss
+from mammo_infer import Box
+from mammo_infer.descriptors import ENCODED_WIDTH
+from mammo_infer.engines import litert
+from mammo_infer.finder import read_peaks
+
+# As published, less the 1000-class top and two of the first layer's three colours.
+TRAINABLE_WEIGHTS = {
+    "mobilenet_v2": 2_223_872 - 576,
+    "nasnet_mobile": 4_232_978 - 576,
+    "densenet121": 6_953_856 - 6272,
+    "resnet50": 23_508_032 - 6272,
+    "vgg16": 14_714_688 - 1152,
+}
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_backbones_have_their_published_size(name):
+    weights = build_backbone(name, 32, pretrained=False).trainable_weights
+    assert sum(np.prod(weight.shape) for weight in weights) == TRAINABLE_WEIGHTS[name]
+
+
+def test_nasnet_goes_through_qat_to_int8(tmp_path):
+    keras.utils.set_random_seed(0)
+    rng = np.random.default_rng(0)
+    backbone = build_backbone("nasnet_mobile", 32, pretrained=False)
+    patches = rng.normal(0, rng.uniform(0.2, 1.5, (32, 1, 1, 1)), (32, 32, 32, 1)).clip(-4, 4).astype(np.float32)
+    descriptors = rng.integers(2, size=(32, ENCODED_WIDTH)).astype(np.float32)
+    exact = Classifier("nasnet_mobile", backbone, Fusion(FusionShape(), backbone.output_shape[-1]), None).whole()
+    aware = quantization_aware(exact, [patches, descriptors])
+    aware([patches, descriptors], training=True)  # sets the weights' ranges
+    export_network(aware, ["logit"], [{"patch": patches, "descriptors": descriptors}], tmp_path, "net")
+    content = (tmp_path / "net.tflite").read_bytes()
+    assert float_tensors(content) == 0
+    got = litert.Engine(content, 1)(patch=patches, descriptors=descriptors)["logit"]
+    assert np.corrcoef(got[:, 0], exact([patches, descriptors])["logit"][:, 0])[0, 1] > 0.98
+
+
+def test_qat_starts_from_real_ranges():
+    source = keras.Input((1,), name="x")
+    output = layers.Dense(1, kernel_initializer=keras.initializers.Constant(10))(source)
+    values = np.linspace(-20, 20, 41, dtype=np.float32)[:, None]
+    aware = quantization_aware(keras.Model(source, output), [values])
+    np.testing.assert_allclose(aware(values, training=True), 10 * values, atol=2)
+
+
+def test_float_tensors_are_counted():
+    square = tf.function(lambda x: x * x).get_concrete_function(tf.TensorSpec([2]))
+    assert float_tensors(tf.lite.TFLiteConverter.from_concrete_functions([square]).convert()) == 2
+
+
+def test_the_fusion_ratio_weighs_the_branches():
+    features, descriptors = np.ones((1, 8), np.float32), np.ones((1, ENCODED_WIDTH), np.float32)
+    keras.utils.set_random_seed(0)
+    for share, ignored, heeded in ((100, 1, 0), (0, 0, 1)):
+        fusion = Fusion(FusionShape(image_share=share), 8)
+        given = [features, descriptors]
+        without = [
+            [0 * value if index == dropped else value for index, value in enumerate(given)] for dropped in (0, 1)
+        ]
+        assert fusion.logits(*without[ignored]) == fusion.logits(*given) != fusion.logits(*without[heeded])
+
+
+def test_the_soft_loss_carries_the_squared_temperature():
+    zero = tf.zeros(1)
+    assert float(distillation_loss(zero, zero, zero, 3.0, 0.25)) == pytest.approx((0.25 * 9 + 0.75) * np.log(2))
+
+
+def test_the_finders_targets_decode_to_their_boxes():
+    boxes = [Box(37.5, 41, 30, 52), Box(150, 200, 90, 70)]
+    found = sorted(peak.box for peak in read_peaks(*target_maps(boxes, 320, 288)) if peak.score > 0.5)
+    np.testing.assert_allclose(found, boxes, atol=0.01)
+
+
+def fit_line(out, fail_at=None, learning_rate=0.1):
+    keras.utils.set_random_seed(0)
+    model, drawn = keras.Sequential([keras.Input((1,)), layers.Dense(1)]), []
+
+    def draw_batch(rng, step):
+        if step == fail_at:
+            raise KeyboardInterrupt
+        drawn.append(step)
+        return (rng.random((4, 1), np.float32),)
+
+    settings = loop.TrainingSettings(learning_rate=learning_rate)
+    loop.train([model], lambda x: tf.reduce_mean((model(x) - 3 * x) ** 2), draw_batch, 20, settings, out)
+    return [weight.item() for weight in model.get_weights()], drawn
+
+
+def test_training_resumes_from_its_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        fit_line(tmp_path, fail_at=12)
+    weights, drawn = fit_line(tmp_path)
+    assert drawn[0] == 12
+    assert weights == pytest.approx(fit_line(None)[0])
+
+
+def test_divergence_is_an_error():
+    with pytest.raises(ExportError, match="diverged"):
+        fit_line(None, learning_rate=1e30)

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from mammo_export.evaluation.detection import Marks, sensitivity_at
+from mammo_export.evaluation.statistics import auc, auc_estimate, mean_estimate, platt
+from mammo_export.heads.calibrate import fit_scale
+from mammo_infer import Box
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_auc_with_ties_matches_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    labels, scores = rng.integers(2, size=100), rng.integers(6, size=100)
+    assert auc(labels, scores) == pytest.approx(roc_auc_score(labels, scores))
+
+
+def test_one_class_has_no_auc():
+    assert auc_estimate(np.ones(4), np.arange(4), list("abcd")) is None
+
+
+def test_copies_of_a_patient_do_not_narrow_the_interval():
+    values, patients = np.arange(100) % 2, np.arange(100).astype(str)
+    once = mean_estimate(values, patients)
+    assert (once["low"], once["high"]) == pytest.approx((0.5 - 0.098, 0.5 + 0.098), abs=0.015)
+    assert mean_estimate(np.repeat(values, 8), np.repeat(patients, 8)) == once
+
+
+def test_platt_recovers_a_known_miscalibration():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 3, 20000)
+    labels = rng.random(20000) < 1 / (1 + np.exp(-(0.5 * logits - 1)))
+    assert platt(labels, logits) == pytest.approx((0.5, -1), abs=0.05)
+
+
+@pytest.mark.parametrize("positives", [10, 33, 200])
+def test_the_threshold_flags_just_nine_cancers_in_ten(positives):
+    labels = np.arange(2 * positives) % 2
+    logits = np.random.default_rng(0).normal(labels, 1)
+    scale = fit_scale(labels, logits, 0.9)
+    flagged = sum(scale.probability(logit) >= scale.threshold for logit in logits[labels == 1])
+    assert flagged == np.ceil(0.9 * positives)
+
+
+def test_free_response_sensitivity():
+    mass, elsewhere = Box(0, 0, 10, 10), Box(50, 50, 10, 10)
+    images = [
+        Marks.match([(mass, 0.9), (Box(2, 2, 4, 4), 0.8), (elsewhere, 0.7)], [mass]),
+        Marks.match([(elsewhere, 0.6), (mass, 0.5), (elsewhere, 0.4)], [mass, Box(90, 90, 5, 5)]),
+    ]
+    assert [sensitivity_at(images, rate) for rate in (0, 0.5, 1, 9)] == pytest.approx([1 / 3, 1 / 3, 2 / 3, 2 / 3])

@@ -1,0 +1,109 @@
+"""Examples of each kind of picture that the scope check tells apart."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mammo_export.data.store import Lesion, StoredImage
+from mammo_export.training.augment import log_uniform, vary_appearance
+from mammo_export.training.decoys import DECOYS, clouds, scribble
+from mammo_infer.geometry import Box
+from mammo_infer.images.grey import shrink, stretch
+from mammo_infer.preprocess.patches import cut_square
+from mammo_infer.preprocess.view import ViewSpec
+from mammo_infer.scope import PICTURE_KINDS, thumbnail
+
+_SIDE = 224
+_SHARES = {"mammogram": 0.3, "negative": 0.08, "crop": 0.22, "other": 0.4}
+
+
+@dataclass(frozen=True)
+class ScopeSampler:
+    mammograms: list[StoredImage]
+    lesions: list[Lesion]
+    view: ViewSpec
+    size: int
+
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+        kinds = rng.choice(len(PICTURE_KINDS), count, p=[_SHARES[kind] for kind in PICTURE_KINDS])
+        pictures = (self._picture(PICTURE_KINDS[kind], rng).astype(np.float32) for kind in kinds)
+        # Through the runtime's own trimming and border removal, as a user's file would go.
+        thumbnails = [thumbnail(self.view.view(stretch(picture)), self.size) for picture in pictures]
+        return np.stack(thumbnails)[..., None], kinds
+
+    def _picture(self, kind: str, rng: np.random.Generator) -> np.ndarray:
+        if kind == "crop":
+            return vary_appearance(self._crop(rng), rng)
+        if kind == "other":
+            return self._other(rng)
+        picture = _framed(self._mammogram(rng), rng)
+        return -picture if kind == "negative" else picture
+
+    def _mammogram(self, rng: np.random.Generator) -> np.ndarray:
+        view = self.mammograms[rng.integers(len(self.mammograms))].view()
+        step = max(max(view.pixels.shape) // (2 * _SIDE), 1)
+        picture = shrink(np.ascontiguousarray(view.pixels[::step, ::step]), _SIDE) / np.float32(65535)
+        if rng.random() < 0.5:
+            mask = cv2.resize(np.asarray(view.breast.mask), picture.shape[::-1], interpolation=cv2.INTER_NEAREST)
+            picture = _as_if_digital(picture, mask.astype(np.float32), rng)
+        else:
+            picture = vary_appearance(picture, rng)
+        height, width = picture.shape
+        top, bottom, left, right = (
+            rng.uniform(0, 0.15, 4) * (rng.random(4) < 0.4) * (height, height, width, width)
+        ).astype(int)
+        picture = picture[top : height - bottom, left : width - right]
+        picture = picture[:: rng.choice([1, 1, 1, -1]), :: rng.choice([1, -1])]
+        return picture.T if rng.random() < 0.1 else picture
+
+    def _crop(self, rng: np.random.Generator) -> np.ndarray:
+        lesion = self.lesions[rng.integers(len(self.lesions))]
+        side = lesion.box.side * log_uniform(rng, 1, 1.4 if lesion.image.is_crop else 3.5)
+        x, y = lesion.box.centre + rng.uniform(-0.2, 0.2, 2) * side
+        crop = cut_square(lesion.image.view().pixels, Box.around(x, y, side, side), 128, rng.uniform(-180, 180))
+        if rng.random() < 0.3:  # a digital unit keeps far more fine detail than these films have
+            crop += log_uniform(rng, 0.5, 3) * (crop - cv2.GaussianBlur(crop, (0, 0), log_uniform(rng, 1, 4)))
+        return crop
+
+    def _other(self, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() < 0.06:  # several views on one sheet
+            views = [cv2.resize(self._mammogram(rng).astype(np.float32), (112, 160)) for _ in range(4)]
+            return np.block([views[:2], views[2:]][: rng.integers(1, 3)])
+        shape = _SIDE, int(_SIDE * log_uniform(rng, 0.65, 1.5))
+        tissue = cv2.resize(stretch(self._crop(rng)), shape) / np.float32(65535)
+        picture = DECOYS[rng.integers(len(DECOYS))](tissue, rng).astype(np.float32)
+        picture = vary_appearance(picture.clip(0, None), rng)
+        return _framed(picture, rng) if rng.random() < 0.3 else picture
+
+
+def _as_if_digital(film: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Level the breast's thickness, boost its detail, and cut it from a clean background along a bright skin line."""
+    radius = log_uniform(rng, 2, 14)
+    thickness = cv2.GaussianBlur(film * mask, (0, 0), radius) / np.maximum(cv2.GaussianBlur(mask, (0, 0), radius), 1e-3)
+    picture = film - rng.uniform(0.3, 0.95) * thickness
+    low, high = np.percentile(picture[mask > 0] if mask.any() else picture, [rng.uniform(0, 25), rng.uniform(98, 100)])
+    picture = ((picture - low) / max(high - low, 1e-6)).clip(0, 1) ** log_uniform(rng, 0.8, 2.5)
+    floor, soft = rng.uniform(0, 0.35), cv2.GaussianBlur(mask, (0, 0), 1)
+    skin = rng.uniform(0, 2) * soft * (1 - soft) * rng.integers(2)
+    return ((floor + (1 - floor) * picture) * soft + skin).astype(np.float32)
+
+
+def _framed(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """What surrounds a picture in the wild: uneven padding, labels, and the bright edges of a film."""
+    low, high = float(picture.min()), float(picture.max())
+    margins = (rng.uniform(0, (0.15, 0.15, 0.7, 0.7)) * (rng.random(4) < 0.25) * picture.shape[1]).astype(int)
+    picture = np.pad(np.ascontiguousarray(picture, np.float32), margins.reshape(2, 2), constant_values=low)
+    height, width = picture.shape
+    if rng.random() < 0.4:
+        picture += np.float32((high - low) * rng.uniform(0, 0.1)) * clouds(picture.shape, rng, *rng.integers(2, 40, 2))
+    for _ in range(rng.choice([0, 0, 1, 2, 6])):
+        at = int(rng.uniform(0, 0.9) * width), int(rng.choice([0.1, 0.9]) * height + rng.normal(0, 10))
+        scribble(picture, rng, at, int(rng.integers(2, 10)), log_uniform(rng, 0.2, 0.6), high)
+    for _ in range(rng.choice([0, 0, 0, 1, 2])):
+        edge = np.rot90(picture, int(rng.integers(4)))
+        start = rng.integers(len(edge)) * rng.integers(2)
+        edge[start : start + int(log_uniform(rng, 15, 300)), : int(log_uniform(rng, 1, 25))] = low + (
+            high - low
+        ) * rng.uniform(0.4, 1)
+    return picture
