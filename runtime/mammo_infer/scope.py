@@ -19,7 +19,9 @@ _MAX_ELONGATION = 8
 
 
 def thumbnail(view: View, size: int) -> np.ndarray:
-    return z_score(cv2.resize(view.pixels, (size, size), interpolation=cv2.INTER_AREA).astype(np.float32))
+    # Area averaging enlarges in blocks, which look like nothing real.
+    method = cv2.INTER_AREA if min(view.pixels.shape) >= size else cv2.INTER_LINEAR
+    return z_score(cv2.resize(view.pixels, (size, size), interpolation=method).astype(np.float32))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import csv
 import io
 import warnings
+import zipfile
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -72,6 +73,8 @@ def _sheets(path: Path) -> Iterator[NumberedRows]:
 
     content = io.BytesIO(path.read_bytes())
     try:
+        if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > 5 * MAX_TABLE_BYTES:
+            raise ValueError(f"it unpacks to more than the limit of {5 * MAX_TABLE_BYTES // 10**6} MB")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles, which don't matter here
             book = openpyxl.load_workbook(content, read_only=True, data_only=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from mammo_export.data.split import VALIDATION, TrainingRole
 from mammo_export.data.store import load_lesions, without_crops
@@ -26,6 +26,8 @@ class Settings(DistillationSettings):
     backbone: Annotated[str, AfterValidator(known_backbone)] = "mobilenet_v2"
     pretrained: bool = True
     fusion: FusionShape = FusionShape()
+    # The fusion layers start from nothing, and at the backbone's rate would hardly learn the descriptors.
+    fusion_learning_rate: float = Field(1e-3, gt=0)
     bfloat16: bool = False
 
 
@@ -48,8 +50,10 @@ def run(
         lesions, patches = sampler.draw(rng, settings.batch)
         return patches, *lesion_targets(lesions, rng)
 
-    models = [student.backbone, student.fusion.model]
-    train(models, Objective(student, taught_by, settings), draw_batch, settings.steps(sampler.epoch), settings, out)
+    models, rates = [student.backbone, student.fusion.model], [settings.learning_rate, settings.fusion_learning_rate]
+    train(
+        models, Objective(student, taught_by, settings), draw_batch, settings.steps(sampler.epoch), settings, out, rates
+    )
     student.save(out)
 
     if VALIDATION not in settings.patients:

@@ -146,14 +146,22 @@ def ultrasound(tissue: np.ndarray, rng: Random) -> np.ndarray:
     """Speckled layers that fade with depth, around a dark lesion."""
     shape = height, width = tissue.shape
     layers = np.prod([0.15 + clouds(shape, rng, rows, rows / log_uniform(rng, 2, 10)) for rows in (6, 20, 55)], axis=0)
-    bend = (clouds(shape, rng, 3, 4) - 0.5) * rng.uniform(0, 0.35) * height
+    if rng.random() < 0.6:  # real strands, flattened as the probe flattens them
+        strands = np.abs(tissue - cv2.GaussianBlur(tissue, (0, 0), rng.uniform(2, 10)))
+        sheets = [strands[::flip] for flip in (1, -1, 1, -1)[: rng.integers(2, 5)]]
+        layers = layers ** rng.uniform(0, 0.8) * (strands.mean() + 1e-6 + cv2.resize(np.vstack(sheets), shape[::-1]))
+    for _ in range(rng.integers(4)):  # skin at the top, and fascia below
+        top = rng.integers(height) * rng.integers(2)
+        layers[top : top + rng.integers(2, 14)] *= rng.uniform(1.3, 3)
+    bend = (clouds(shape, rng, 3, 4) - 0.5) * log_uniform(rng, 0.02, 0.35) * height
     rows, columns = np.mgrid[:height, :width].astype(np.float32)
     echo = cv2.remap(layers, columns, (rows + bend).astype(np.float32), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     echo *= np.exp(-rng.uniform(0, 3.5) * rows / height) * (0.3 + clouds(shape, rng, 2, 8))
     for _ in range(rng.integers(3)):
         lesion = _ellipse(shape, tuple(rng.uniform(0.2, 0.7, 2)), tuple(rng.uniform(0.05, 0.35, 2)))
-        echo *= 1 - rng.uniform(0.7, 1) * _soften(lesion, rng, 8)
-    speckle = 1 + rng.uniform(0.3, 1.4) * (
+        ragged = _soften(lesion, rng, 12) * (0.5 + clouds(shape, rng, 14, 10)) > 0.5
+        echo *= 1 - rng.uniform(0.7, 1) * _soften(ragged.astype(np.float32), rng, 6)
+    speckle = 1 + rng.uniform(0.1, 1.2) * (
         clouds(shape, rng, height / rng.uniform(1, 2), width / rng.uniform(2, 6)) - 0.5
     )
     picture = ((echo * speckle / echo.max()) ** rng.uniform(0.35, 0.9)).astype(np.float32)

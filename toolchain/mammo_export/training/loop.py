@@ -36,25 +36,24 @@ def train(
     steps: int,
     settings: TrainingSettings,
     out: Path | None,
+    rates: list[float] | None = None,
 ) -> None:
-    """Minimize `loss(*batch)`. With a folder, show progress and keep a checkpoint there until the end."""
-    variables = [variable for model in models for variable in model.trainable_variables]
-    warm_up = max(steps // 20, 1)
-    rate = keras.optimizers.schedules.CosineDecay(
-        settings.learning_rate / 100,
-        max(steps - warm_up, 1),
-        warmup_target=settings.learning_rate,
-        warmup_steps=warm_up,
-    )
-    optimizer = keras.optimizers.AdamW(rate, settings.weight_decay, global_clipnorm=5.0, jit_compile=False)
-    optimizer.exclude_from_weight_decay([variable for variable in variables if variable.shape.rank < 2])
-    optimizer.build(variables)
+    """Minimize `loss(*batch)`. With a folder, show progress and keep a checkpoint there until the end.
+
+    `rates` gives each model its own learning rate.
+    """
+    variables = [model.trainable_variables for model in models]
+    optimizers = [
+        _optimizer(group, rate, steps, settings.weight_decay)
+        for group, rate in zip(variables, rates or [settings.learning_rate], strict=True)
+    ]
 
     @tf.function
     def update(*batch: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
             value = loss(*batch)
-        optimizer.apply_gradients(zip(tape.gradient(value, variables), variables, strict=True))
+        for optimizer, gradients, group in zip(optimizers, tape.gradient(value, variables), variables, strict=True):
+            optimizer.apply_gradients(zip(gradients, group, strict=True))
         return value
 
     def batch_at(step: int) -> Batch:
@@ -64,11 +63,11 @@ def train(
     checkpoints = None
     if out:
         state = tf.train.Checkpoint(
-            weights=[weight for model in models for weight in model.weights], optimizer=optimizer
+            weights=[weight for model in models for weight in model.weights], optimizers=optimizers
         )
         checkpoints = tf.train.CheckpointManager(state, out / "checkpoints", max_to_keep=1)
         checkpoints.restore_or_initialize()
-    first, saved_at, recent = int(optimizer.iterations), time.monotonic(), None
+    first, saved_at, recent = int(optimizers[0].iterations), time.monotonic(), None
     bar = progress(range(first, steps), "training", initial=first, total=steps, disable=out is None)
     with ThreadPoolExecutor(1) as loader:
         upcoming = loader.submit(batch_at, first)
@@ -84,3 +83,14 @@ def train(
                 saved_at = time.monotonic()
     if out:
         shutil.rmtree(out / "checkpoints", ignore_errors=True)
+
+
+def _optimizer(variables: list[tf.Variable], rate: float, steps: int, weight_decay: float) -> keras.optimizers.AdamW:
+    warm_up = max(steps // 20, 1)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        rate / 100, max(steps - warm_up, 1), warmup_target=rate, warmup_steps=warm_up
+    )
+    optimizer = keras.optimizers.AdamW(schedule, weight_decay, global_clipnorm=5.0, jit_compile=False)
+    optimizer.exclude_from_weight_decay([variable for variable in variables if variable.shape.rank < 2])
+    optimizer.build(variables)
+    return optimizer

@@ -11,6 +11,8 @@ from mammo_export.networks.classifier import Classifier, Fusion
 from mammo_export.networks.framework import tf
 from mammo_export.training.loop import Batch, TrainingSettings
 
+_MAX_BLEND = 0.8
+
 
 class DistillationSettings(TrainingSettings):
     temperature: float = Field(2.0, gt=0)
@@ -37,12 +39,15 @@ def lesion_targets(lesions: list[Lesion], rng: np.random.Generator) -> Batch:
 def fusion_logits(fusion: Fusion, features: tf.Tensor, descriptors: tf.Tensor, training: bool) -> tf.Tensor:
     """Each lesion judged three ways: by its image, by image and descriptors, and by descriptors alone.
 
-    The first keeps the image branch from leaning on the descriptors. The last keeps the descriptor branch
-    learning once the backbone knows its training images by heart.
+    The first keeps the image branch from leaning on the descriptors. The other two keep the descriptors in play
+    once the backbone knows its training images by heart: for the second, each lesion's features are blended with
+    another's, which makes them about as unsure as a new patient's.
     """
     features = tf.cast(features, tf.float32)
+    blend = tf.linspace(0.0, _MAX_BLEND, tf.shape(features)[0])[:, None]
+    unsure = (1 - blend) * features + blend * tf.roll(features, 1, axis=0)
     return fusion.logits(
-        tf.concat([features, features, tf.zeros_like(features)], 0),
+        tf.concat([features, tf.stop_gradient(unsure), tf.zeros_like(features)], 0),
         tf.concat([tf.zeros_like(descriptors), descriptors, descriptors], 0),
         training,
     )

@@ -44,9 +44,10 @@ class ScopeSampler:
         view = self.mammograms[rng.integers(len(self.mammograms))].view()
         step = max(max(view.pixels.shape) // (2 * _SIDE), 1)
         picture = shrink(np.ascontiguousarray(view.pixels[::step, ::step]), _SIDE) / np.float32(65535)
-        if rng.random() < 0.5:
+        if rng.random() < 0.6:
             mask = cv2.resize(np.asarray(view.breast.mask), picture.shape[::-1], interpolation=cv2.INTER_NEAREST)
-            picture = _as_if_digital(picture, mask.astype(np.float32), rng)
+            picture = _as_if_digital(picture, mask.astype(np.float32), rng, (2, 20))
+            picture = _with_a_dense_mass(picture, rng) if rng.random() < 0.3 else picture
         else:
             picture = vary_appearance(picture, rng)
         height, width = picture.shape
@@ -59,12 +60,14 @@ class ScopeSampler:
 
     def _crop(self, rng: np.random.Generator) -> np.ndarray:
         lesion = self.lesions[rng.integers(len(self.lesions))]
+        view = lesion.image.view()
         side = lesion.box.side * log_uniform(rng, 1, 1.4 if lesion.image.is_crop else 3.5)
         x, y = lesion.box.centre + rng.uniform(-0.2, 0.2, 2) * side
-        crop = cut_square(lesion.image.view().pixels, Box.around(x, y, side, side), 128, rng.uniform(-180, 180))
-        if rng.random() < 0.3:  # a digital unit keeps far more fine detail than these films have
-            crop += log_uniform(rng, 0.5, 3) * (crop - cv2.GaussianBlur(crop, (0, 0), log_uniform(rng, 1, 4)))
-        return crop
+        window, angle = Box.around(x, y, side, side), rng.uniform(-180, 180)
+        crop = cut_square(view.pixels, window, 128, angle)
+        if not lesion.image.is_crop and rng.random() < 0.4:
+            crop = _as_if_digital(crop, cut_square(view.breast.mask, window, 128, angle).round(), rng, (8, 40))
+        return shrink(crop, int(log_uniform(rng, 24, 128))) if rng.random() < 0.3 else crop
 
     def _other(self, rng: np.random.Generator) -> np.ndarray:
         if rng.random() < 0.06:  # several views on one sheet
@@ -77,16 +80,28 @@ class ScopeSampler:
         return _framed(picture, rng) if rng.random() < 0.3 else picture
 
 
-def _as_if_digital(film: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _as_if_digital(film: np.ndarray, mask: np.ndarray, rng: np.random.Generator, radii: tuple[int, int]) -> np.ndarray:
     """Level the breast's thickness, boost its detail, and cut it from a clean background along a bright skin line."""
-    radius = log_uniform(rng, 2, 14)
+    radius = log_uniform(rng, *radii)
     thickness = cv2.GaussianBlur(film * mask, (0, 0), radius) / np.maximum(cv2.GaussianBlur(mask, (0, 0), radius), 1e-3)
     picture = film - rng.uniform(0.3, 0.95) * thickness
-    low, high = np.percentile(picture[mask > 0] if mask.any() else picture, [rng.uniform(0, 25), rng.uniform(98, 100)])
+    low, high = np.percentile(
+        picture[mask > 0] if mask.any() else picture, [rng.uniform(0, 25), 100 - log_uniform(rng, 0.01, 2)]
+    )
     picture = ((picture - low) / max(high - low, 1e-6)).clip(0, 1) ** log_uniform(rng, 0.8, 2.5)
-    floor, soft = rng.uniform(0, 0.35), cv2.GaussianBlur(mask, (0, 0), 1)
+    floor, soft = rng.uniform(0, 0.6) ** 2, cv2.GaussianBlur(mask, (0, 0), rng.uniform(0.4, 1.2))
     skin = rng.uniform(0, 2) * soft * (1 - soft) * rng.integers(2)
     return ((floor + (1 - floor) * picture) * soft + skin).astype(np.float32)
+
+
+def _with_a_dense_mass(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Digital units show a large cancer far brighter than film does, and it must not get an image refused."""
+    tissue = np.argwhere(picture >= picture.mean())
+    row, column = tissue[rng.integers(len(tissue))]
+    disc = cv2.circle(np.zeros_like(picture), (int(column), int(row)), int(log_uniform(rng, 4, 28)), 1, cv2.FILLED)
+    ragged = cv2.GaussianBlur(disc, (0, 0), 4) * (0.6 + clouds(picture.shape, rng, 30, 20)) > 0.5
+    mass = cv2.GaussianBlur(ragged.astype(np.float32), (0, 0), rng.uniform(0.5, 3))
+    return (picture + rng.uniform(0.3, 1) * mass).clip(0, rng.uniform(1, 1.5))
 
 
 def _framed(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -95,7 +110,11 @@ def _framed(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     margins = (rng.uniform(0, (0.15, 0.15, 0.7, 0.7)) * (rng.random(4) < 0.25) * picture.shape[1]).astype(int)
     picture = np.pad(np.ascontiguousarray(picture, np.float32), margins.reshape(2, 2), constant_values=low)
     height, width = picture.shape
+    if rng.random() < 0.2:  # JPEG's ripple, which keeps padding from being trimmed
+        picture += np.float32((high - low) * 0.004) * rng.random(picture.shape, np.float32)
     if rng.random() < 0.4:
+        return picture
+    if rng.random() < 0.5:
         picture += np.float32((high - low) * rng.uniform(0, 0.1)) * clouds(picture.shape, rng, *rng.integers(2, 40, 2))
     for _ in range(rng.choice([0, 0, 1, 2, 6])):
         at = int(rng.uniform(0, 0.9) * width), int(rng.choice([0.1, 0.9]) * height + rng.normal(0, 10))
