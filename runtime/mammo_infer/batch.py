@@ -3,9 +3,11 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -42,29 +44,50 @@ class Outputs:
             folder.mkdir(parents=True, exist_ok=True)
 
 
-def run_jobs(model: Model, jobs: list[Job], outputs: Outputs) -> Summary:
+def run_jobs(model: Model, jobs: list[Job], outputs: Outputs, workers: int = 1) -> Summary:
+    def finish(job: Job) -> Result:
+        result, pixels, heat = job.run(model)
+        if outputs.overlays and pixels is not None:
+            result = replace(result, overlay=str(outputs.overlays / job.overlay_name))
+            write_overlay(outputs.overlays / job.overlay_name, result, pixels, heat)
+        return result
+
     summary = Summary()
     with ExitStack() as stack:
         sinks: list[Callable[[Result], None]] = [summary.add]
         if outputs.table:
             columns = list(dict.fromkeys(name for job in jobs for name in job.columns or ()))
             sinks.append(stack.enter_context(results_table(outputs.table, columns)))
-        for job, echo in _with_progress(jobs):
-            result, pixels, heat = job.run(model)
-            if outputs.overlays and pixels is not None:
-                result = replace(result, overlay=str(outputs.overlays / job.overlay_name))
-                write_overlay(outputs.overlays / job.overlay_name, result, pixels, heat)
-            del pixels  # or two full-size images would be in memory at once
+        results = stack.enter_context(closing(_in_order(finish, jobs, workers)))
+        for result, echo in _with_progress(results, len(jobs)):
             for sink in sinks:
                 sink(result)
             echo(json.dumps(result.to_dict()) if outputs.as_json else describe(result))
     return summary
 
 
-def _with_progress(jobs: list[Job]) -> Iterator[tuple[Job, Callable[[str], None]]]:
-    """Each job, and a way to print that does not tear the progress bar."""
-    if len(jobs) == 1 or not sys.stderr.isatty():
-        yield from ((job, click.echo) for job in jobs)
+def _in_order(work: Callable[[Job], Result], jobs: list[Job], workers: int) -> Generator[Result, None, None]:
+    """Threads are enough, since decoders and networks release the GIL. `Executor.map` would queue every job at once."""
+    if workers == 1:
+        yield from map(work, jobs)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(workers)
+    submitted = (pool.submit(work, job) for job in jobs)
+    try:
+        pending = deque(islice(submitted, 4 * workers))
+        while pending:
+            yield pending.popleft().result()
+            pending.extend(islice(submitted, 1))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _with_progress(results: Iterator[Result], count: int) -> Iterator[tuple[Result, Callable[[str], None]]]:
+    """Each result, and a way to print that does not tear the progress bar."""
+    if count == 1 or not sys.stderr.isatty():
+        yield from ((result, click.echo) for result in results)
         return
     from tqdm import tqdm
 
@@ -72,4 +95,4 @@ def _with_progress(jobs: list[Job]) -> Iterator[tuple[Job, Callable[[str], None]
         with tqdm.external_write_mode():
             click.echo(text)
 
-    yield from ((job, echo) for job in tqdm(jobs, unit="image", leave=False))
+    yield from ((result, echo) for result in tqdm(results, total=count, unit="image", leave=False))

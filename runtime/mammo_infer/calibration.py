@@ -51,7 +51,7 @@ class Calibration:
         return cls(**fields)
 
     def for_mass(self, descriptors: Descriptors) -> Scale:
-        return self.described_mass if descriptors else self.mass
+        return self.described_mass if descriptors.describe_the_mass else self.mass
 
     def counts(self, rank: int, score: float) -> bool:
         """Whether a candidate has a say in the whole image's probability."""

@@ -2,19 +2,25 @@
 
 import io
 import logging
+import os
 import signal
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from mammo_infer.descriptors import DESCRIPTOR_NAMES, MARGINS, SHAPES, Descriptors
 from mammo_infer.engines import ENGINES
-from mammo_infer.errors import MammoError, MissingExtraError
+from mammo_infer.errors import MammoError, MissingExtraError, UsageError
 from mammo_infer.quiet import stderr_to
 from mammo_infer.reports.text import notice, printable
 from mammo_infer.request import Request, parse_box
+
+if TYPE_CHECKING:
+    from mammo_infer.model import Model
+
+_MAX_THREADS = 4  # each holds a full-size image in memory
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -34,7 +40,9 @@ from mammo_infer.request import Request, parse_box
 @click.option("--model", metavar="NAME|BUNDLE", help="A shipped bundle's name, or a bundle's folder.")
 @click.option("--trust-bundle", is_flag=True, help="Run the bundle's compiled head, which is native code.")
 @click.option("--engine", type=click.Choice(list(ENGINES)), default="litert", show_default=True)
-@click.option("--threads", type=click.IntRange(1, 256), default=1, show_default=True)
+@click.option("--provider", multiple=True, help="For ONNX Runtime, such as tensorrt or cuda. Repeat it, best first.")
+@click.option("--threads", type=click.IntRange(1, 256), help=f"[default: one for each core, up to {_MAX_THREADS}]")
+@click.option("--benchmark", is_flag=True, help="Check a known answer, and time a drawn mammogram or each INPUT.")
 @click.option("--sample", is_flag=True, help="Analyse a real mammogram from the samples extra.")
 @click.version_option(package_name="mammo-edge")
 def main(inputs: tuple[Path, ...], **options: Any) -> None:
@@ -45,9 +53,10 @@ def main(inputs: tuple[Path, ...], **options: Any) -> None:
 
     Research software, not a medical device. It does not look for calcifications.
     """
-    if not inputs and not options["sample"]:
+    if not (inputs or options["sample"] or options["benchmark"]):
         raise click.UsageError("Missing argument 'INPUT...'.")
     logging.disable()  # the decoders' warnings quote header values
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, but NumPy and OpenCV would each start a pool
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))  # so that drafts are removed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -71,20 +80,25 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
     if options["sample"]:
         inputs += (_sample(),)
 
-    import cv2
+    threads = options["threads"] or min(_cores(), _MAX_THREADS)
+    if options["benchmark"]:
+        if request != Request() or options["csv"] or options["overlay"]:
+            raise UsageError("--benchmark times the search of whole images, and writes no files")
+        from mammo_infer.board.check import check_board
+
+        report = check_board(_load(options, threads), options["model"] or options["modality"], inputs)
+        click.echo(report.to_json() if options["json"] else report)
+        return report.is_sound
 
     from mammo_infer.batch import Outputs, run_jobs
     from mammo_infer.inputs import collect_jobs
-    from mammo_infer.model import Model
 
-    cv2.setNumThreads(options["threads"])
     jobs, skipped = collect_jobs(inputs, request)
-    with stderr_to():
-        settings = {name: options[name] for name in ("engine", "threads", "trust_bundle")}
-        model = Model.load(options["model"] or options["modality"], **settings)
+    workers = min(threads, len(jobs))  # whole images divide better than one image's steps
+    model = _load(options, threads // workers)
     outputs = Outputs(options["json"], options["csv"], options["overlay"])
     outputs.prepare(inputs, jobs)
-    summary = run_jobs(model, jobs, outputs)
+    summary = run_jobs(model, jobs, outputs, workers)
 
     if summary.statuses["ok"]:
         click.echo("\n" + notice(model.calibration.malignant_share), err=outputs.as_json)
@@ -93,6 +107,29 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
     if skipped:
         click.echo(f"  Skipped {skipped} file(s) that are not images.", err=outputs.as_json)
     return summary.statuses["ok"] == len(jobs)
+
+
+def _load(options: dict[str, Any], threads: int) -> "Model":
+    import cv2
+
+    from mammo_infer.model import Model
+
+    cv2.setNumThreads(threads)
+    with stderr_to():
+        model = Model.load(
+            options["model"] or options["modality"],
+            engine=options["engine"],
+            providers=options["provider"],
+            threads=threads,
+            trust_bundle=options["trust_bundle"],
+        )
+    if model.engine.providers:
+        click.echo(f"Running on {model.engine}.", err=True)
+    return model
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _sample() -> Path:

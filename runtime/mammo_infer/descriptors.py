@@ -60,6 +60,11 @@ class Descriptors:
     def __bool__(self) -> bool:
         return self != Descriptors()
 
+    @property
+    def describe_the_mass(self) -> bool:
+        """Density and subtlety say too little of malignancy to count."""
+        return bool(self.shape or self.margins or self.assessment)
+
     def only(self, names: "tuple[str, ...] | list[str]") -> "Descriptors":
         return Descriptors(**{name: getattr(self, name) for name in names})
 

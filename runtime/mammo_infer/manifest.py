@@ -88,7 +88,7 @@ def _parse_row(where: str, columns: dict[str, str], folder: Path) -> Row:
     return Row(
         where=where,
         image=image,
-        box=_box(given),
+        box=_box(given) if {"x", "y"} & columns.keys() else None,  # or width and height are the image's
         mask=_locate(given.get("mask", ""), folder),
         patient=given.get("patient"),
         label=_word("label", given.get("label"), _LABELS),

@@ -55,18 +55,25 @@ class Model:
     finder: Finder | None = None
     head: TreeHead | None = None
     calibration: Calibration = field(default_factory=Calibration)
+    engine: EngineChoice = field(default_factory=EngineChoice)
 
     @classmethod
     def load(
-        cls, bundle: str | Path = "mammogram", *, engine: str = "litert", threads: int = 1, trust_bundle: bool = False
+        cls,
+        bundle: str | Path = "mammogram",
+        *,
+        engine: str = "litert",
+        providers: Sequence[str] = (),
+        threads: int = 1,
+        trust_bundle: bool = False,
     ) -> "Model":
         """Load a shipped bundle by name, or any by path. `trust_bundle` lets the latter run its compiled head."""
-        choice = EngineChoice(engine, threads)
+        choice = EngineChoice(engine, threads, tuple(providers)).resolved()
         opened = Bundle.open(bundle, trust_bundle)
         try:
             parts = {slot: load_part(slot, part, choice) for slot, part in opened.parts().items()}
             name = ModelName(str(opened.index["name"]), str(opened.index["version"]))
-            model = cls(name, str(opened.index["modality"]), **parts)
+            model = cls(name, str(opened.index["modality"]), engine=choice, **parts)
             if not opened.shipped:
                 model._rehearse()
         except MammoError:
@@ -94,7 +101,7 @@ class Model:
     def examine(self, path: str | Path, request: Request) -> Examination:
         facts, heat = None, None
         try:
-            image = read_image(Path(path))
+            image = read_image(Path(path), self.engine.threads)
             facts = image.facts
             pixels, view = self._in_scope(image.pixels, request)
             if request.roi or request.cropped:

@@ -3,6 +3,7 @@ import pydicom
 import pytest
 from dicoms import ENCODERS, LOSSLESS, code, item, jpeg2000, make_dicom, unit_range, write_dicom
 from pydicom import uid
+from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 from mammo_infer.errors import OutOfScopeError, UnreadableError
 from mammo_infer.images import read_image
@@ -50,23 +51,36 @@ def test_signed_pixels_in_an_unsigned_codestream(read):
     assert_shows(read(twos_complement, uid.JPEGLosslessSV1, 12, PixelRepresentation=1), RAMP)
 
 
-@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.RLELossless])
-def test_overlay_bits_above_the_stored_ones_are_dropped(read, syntax):
-    assert_shows(read(RAMP | (RAMP % 2 << 15), syntax, 16, BitsStored=12, HighBit=11), RAMP)
+BIT_LAYOUTS = [uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian, uid.RLELossless, uid.JPEGLosslessSV1]
 
 
-@pytest.mark.parametrize("syntax", [uid.JPEGLosslessSV1, uid.JPEG2000Lossless])
-@pytest.mark.parametrize(("coded", "stated"), [(12, 16), (16, 12), (14, 12)])
-def test_bits_stored_differs_from_the_codestream(read, syntax, coded, stated):
-    pixels = RAMP << (coded - 12)
-    assert_shows(read(pixels, syntax, stated, ENCODERS[syntax](pixels, coded)), RAMP)
+@pytest.mark.parametrize("syntax", BIT_LAYOUTS)
+@pytest.mark.parametrize("bit", [12, 15])
+def test_overlay_bits_above_the_stored_ones_are_dropped(read, breast, syntax, bit):
+    pixels = breast[::4, ::4]
+    marked = pixels.copy()
+    marked[20:40, 10:90:3] |= 1 << bit
+    assert_shows(read(marked, syntax, 16, BitsStored=12, HighBit=11), pixels)
+
+
+@pytest.mark.parametrize("syntax", [*BIT_LAYOUTS, uid.JPEG2000Lossless])
+@pytest.mark.parametrize(
+    ("used", "stated", "high_bit"), [(12, 16, 15), (16, 12, 11), (14, 12, 11), (16, 12, 15), (12, 12, 15)]
+)
+def test_bits_stored_differs_from_the_pixels(read, breast, syntax, used, stated, high_bit):
+    pixels = breast[300:500, ::2]
+    assert_shows(read(pixels << used - 12, syntax, used, BitsStored=stated, HighBit=high_bit), pixels)
+
+
+def test_tags_with_an_obvious_value_may_be_missing(read):
+    assert_shows(read(SamplesPerPixel=None, PixelRepresentation=None, BitsStored=None, HighBit=None), RAMP)
 
 
 def test_jp2_wrapper(read):
     assert_shows(read(RAMP, uid.JPEG2000Lossless, 12, jpeg2000(RAMP, 12, "JP2")), RAMP)
 
 
-@pytest.mark.parametrize("padding", [b"\x00", b"\x00\x00", b"\xff"])
+@pytest.mark.parametrize("padding", [b"\x00", b"\x00\x00", b"\xff", bytes(4096)], ids=len)
 def test_pad_bytes_after_the_codestream(read, padding):
     assert_shows(read(RAMP, uid.JPEGLosslessSV1, 12, ENCODERS[uid.JPEGLosslessSV1](RAMP, 12) + padding), RAMP)
 
@@ -137,6 +151,38 @@ def test_a_voi_table_replaces_the_window(read, syntax):
     assert_shows(image, table[(RAMP.astype(int) - 1000).clip(0, 1999)])
 
 
+@pytest.mark.parametrize("sequence", ["ModalityLUTSequence", "VOILUTSequence"])
+@pytest.mark.parametrize(("bits", "dtype"), [(12, "<u2"), (8, "<u2"), (8, "u1")])
+def test_tables_of_any_depth(read, sequence, bits, dtype):
+    table = (np.linspace(0, 1, 4096) ** 2 * (2**bits - 1)).astype(dtype)
+    entry = item()
+    entry.add_new("LUTDescriptor", "US", [4096, 0, bits])
+    entry.add_new("LUTData", "OW", table.tobytes())
+    assert_shows(read(**{sequence: [entry]}), table[RAMP])
+
+
+@pytest.mark.parametrize("function", ["LINEAR", "LINEAR_EXACT", "SIGMOID"])
+def test_windows_agree_with_pydicom(read, function):
+    tags = {"WindowCenter": 700.5, "WindowWidth": 90, "VOILUTFunction": function, "RescaleSlope": 0.5}
+    dataset = make_dicom(RAMP, RescaleIntercept=3, **tags)
+    assert_shows(read(RescaleIntercept=3, **tags), apply_voi_lut(apply_modality_lut(RAMP, dataset), dataset))
+
+
+def test_a_decimal_comma_and_an_unknown_function(tmp_path):
+    path = write_dicom(tmp_path / "x.dcm", RAMP, WindowCenter="1000.5", WindowWidth="800.5", VOILUTFunction="NONE")
+    path.write_bytes(path.read_bytes().replace(b"00.5", b"00,5"))
+    assert_shows(read_image(path), window(RAMP, 1000.5, 800.5))
+
+
+def test_the_library_logs_no_header_value(tmp_path, caplog):
+    path = write_dicom(tmp_path / "x.dcm", RAMP)
+    path.write_bytes(path.read_bytes().replace(b"20190817.77", b"20190817.07"))
+    read_image(path)
+    assert not caplog.text
+    pydicom.config.logger.warning("the caller's own")
+    assert "the caller's own" in caplog.text
+
+
 @pytest.mark.parametrize(
     "tags",
     [
@@ -165,7 +211,9 @@ def test_padding_is_background_and_out_of_the_range(tmp_path):
         {"Modality": "OT", "SOPClassUID": uid.SecondaryCaptureImageStorage},
         {"BodyPartExamined": "MAMMA", "BreastImplantPresent": "NO", "NumberOfFrames": 1},
         {"EstimatedRadiographicMagnificationFactor": 1.07, "ViewPosition": "XCCL", "PaddleDescription": "24cm FAST"},
-        {"SeriesDescription": "L MLO IMAGE, no implant"},
+        *({"SeriesDescription": f"L MLO {words}"} for words in ("no implant", "w/o implants", "without implant")),
+        {"BodyPartExamined": "CHEST"},
+        {"ImageType": ["DERIVED", "PRIMARY", "TOMO_2D"]},
     ],
 )
 def test_real_mammograms_look_like_this(read, tags):

@@ -101,6 +101,10 @@ def test_a_stray_quote_cannot_swallow_rows(saved):
         read_manifest(saved('image,note\na.png,"5 cm\nb.png,fine\n'))
 
 
+def test_an_images_own_size_is_no_box(saved):
+    assert read_manifest(saved("image,width,height\na.png,2000,3000\n"))[0].box is None
+
+
 def test_other_columns_pass_through(saved):
     assert read_manifest(saved("image,Site\na.png,north\n"))[0].columns["site"] == "north"
 

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from phantoms import phantom
@@ -47,3 +48,25 @@ def test_nlm_smooths_and_clahe_stretches():
     noisy = np.random.default_rng(0).normal(128, 5, (64, 64)).astype(np.uint8)
     assert apply_steps(noisy, [{"step": "nlm", "strength": 8}]).std() < 0.5 * noisy.std()
     assert apply_steps(noisy, [{"step": "clahe", "clip": 4}]).std() > 2 * noisy.std()
+
+
+@pytest.mark.parametrize("lossy", [False, True])
+def test_a_page_with_a_title_is_trimmed_to_its_picture(lossy):
+    page = np.pad(PIXELS, ((90, 40), (300, 200)), constant_values=255)
+    cv2.putText(page, "Figure 2: left MLO", (100, 50), cv2.FONT_HERSHEY_SIMPLEX, 1, 0, 2)
+    if lossy:
+        page = cv2.imdecode(cv2.imencode(".jpg", page)[1], cv2.IMREAD_GRAYSCALE)
+    plain, framed = (ViewSpec(1024, []).view(pixels) for pixels in (PIXELS, page))
+    x, y, width, height = plain.mapping.to_source(plain.breast.box)
+    assert framed.mapping.to_source(framed.breast.box) == pytest.approx((x + 300, y + 90, width, height), abs=4)
+
+
+def test_a_label_far_above_the_tissue_does_not_flatten_it():
+    plain = PIXELS.astype(np.uint16) * 16
+    labelled = plain.copy()
+    labelled[5:15, 200:240] = 65535
+    first, second = (ViewSpec(1024, []).view(pixels) for pixels in (plain, labelled))
+    assert second.breast.spread > 0.4 * first.breast.spread
+    assert second.mapping.to_source(second.breast.box) == pytest.approx(
+        first.mapping.to_source(first.breast.box), abs=4
+    )

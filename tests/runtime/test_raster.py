@@ -49,6 +49,8 @@ def test_pgm(tmp_path, grey, binary):
         (4095 - TWELVE, {"photometric": "miniswhite"}),
         (TWELVE / np.float32(4095), {}),
         (TWELVE.astype(np.int16) - 2000, {}),
+        (np.dstack([TWELVE, *[np.full_like(TWELVE, 1 << 15)] * 2]), {"photometric": "ycbcr", "subsampling": (1, 1)}),
+        (np.dstack([*[np.zeros_like(TWELVE)] * 3, ~TWELVE]), {"photometric": "separated"}),
         (np.stack([TWELVE] * 3), {"photometric": "rgb", "planarconfig": "separate"}),
     ],
 )
@@ -86,6 +88,22 @@ def test_the_content_decides_the_format_whatever_the_name(tmp_path):
     path = tmp_path / "乳房 снимок (1).dcm"
     Image.fromarray(EIGHT).save(path, "PNG")
     assert_shows(path, EIGHT)
+
+
+def test_a_thumbnail_before_the_picture_is_passed_over(tmp_path):
+    tifffile.imwrite(tmp_path / "x.tif", EIGHT[::4, ::4])
+    tifffile.imwrite(tmp_path / "x.tif", TWELVE, append=True)
+    assert_shows(tmp_path / "x.tif", TWELVE)
+
+
+def test_twelve_bit_pgm_and_jpeg(tmp_path):
+    pgm = b"P5 80 60 4095\n" + TWELVE.astype(">u2").tobytes()
+    for content in (pgm, imagecodecs.jpeg8_encode(TWELVE, lossless=True, bitspersample=12)):
+        (tmp_path / "x").write_bytes(content)
+        assert_shows(tmp_path / "x", TWELVE)
+        (tmp_path / "x").write_bytes(content[:-99])
+        with pytest.raises(UnreadableError):
+            read_image(tmp_path / "x")
 
 
 def test_a_tiff_stack_is_refused(tmp_path):

@@ -47,8 +47,12 @@ def run(recipe: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: P
         from mammo_export.recipe import load_recipe
         from mammo_export.run import run_recipe
 
-        run_recipe(load_recipe(recipe), [*data, *more_data], out)
-    click.echo(f"Finished. The results are in {out}")
+        loaded = load_recipe(recipe)
+        run_recipe(loaded, [*data, *more_data], out)
+    if any(stage.kind == "verify" for stage in loaded.stages):
+        click.echo(f"Finished. The bundle is {out / 'bundle'}")
+    else:
+        click.echo(f"Finished. The recipe has no verify stage, so it made no bundle; its work is in {out / 'stages'}")
 
 
 @main.command()

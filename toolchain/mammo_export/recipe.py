@@ -58,14 +58,25 @@ def load_recipe(name_or_path: str) -> Recipe:
         raise RecipeError(f"{name_or_path}: {_explain(error, _Written)}") from error
     if unknown := set(written.without) - set(written.stages):
         raise RecipeError(f"{name_or_path}: `without` names no stage of the recipe: {', '.join(sorted(unknown))}")
-    stages: list[Stage] = []
+    stages: dict[str, Stage] = {}
     for name, table in written.stages.items():
         if name not in written.without:
             try:
-                stages.append(_stage(name, table, written, [*SOURCES, *(stage.name for stage in stages)]))
+                stages[name] = _stage(name, table, written)
             except RecipeError as error:
                 raise RecipeError(f"{name_or_path}, stage '{name}': {error}") from error
-    return Recipe(written.model_dump(exclude={"stages", "without"}), stages)
+    return Recipe(written.model_dump(exclude={"stages", "without"}), _in_order(stages, name_or_path))
+
+
+def _in_order(stages: dict[str, Stage], recipe: str) -> list[Stage]:
+    """As written, but each after its inputs, since a stage that an extending recipe adds is written last."""
+    ordered: dict[str, Stage] = {}
+    while waiting := [stage for stage in stages.values() if stage.name not in ordered]:
+        ready = [stage for stage in waiting if {*stage.inputs.values()} <= {*SOURCES, *ordered}]
+        if not ready:
+            raise RecipeError(f"{recipe}, stage '{waiting[0].name}': its inputs go round in a circle")
+        ordered[ready[0].name] = ready[0]
+    return list(ordered.values())
 
 
 def _read(name_or_path: str, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
@@ -81,7 +92,10 @@ def _read(name_or_path: str, folder: Path, children: tuple[Path, ...]) -> dict[s
         raise RecipeError(f"{path}: {error}") from error
     if "extends" not in table:
         return table
-    return _merged(_read(str(table.pop("extends")), path.parent, (*children, path)), table)
+    base = _read(str(table.pop("extends")), path.parent, (*children, path))
+    if isinstance(base.get("without"), list) and isinstance(table.get("without"), list):
+        table["without"] += base["without"]
+    return _merged(base, table)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -89,7 +103,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return base | changes | {key: _merged(base[key], changes[key]) for key in both}
 
 
-def _stage(name: str, table: dict[str, Any], recipe: _Written, earlier: list[str]) -> Stage:
+def _stage(name: str, table: dict[str, Any], recipe: _Written) -> Stage:
     if not re.fullmatch(r"[\w-]+", name) or name in SOURCES:
         raise RecipeError(f"a stage's name is letters, digits and hyphens, and not {' or '.join(SOURCES)}")
     table = dict(table)
@@ -101,17 +115,19 @@ def _stage(name: str, table: dict[str, Any], recipe: _Written, earlier: list[str
     inputs = {str(source): source for source in inputs} if isinstance(inputs, list) else inputs
     inputs = {role: source for role, source in inputs.items() if source not in recipe.without}
     for source in inputs.values():
-        if source not in earlier:
-            raise RecipeError(f"its input '{source}' is not an earlier stage")
+        if source not in (*SOURCES, *recipe.stages):
+            raise RecipeError(f"its input '{source}' is not a stage")
     module = load_stage(kind)
     try:
         inspect.signature(module.run).bind(None, None, **inputs)
     except TypeError as error:
         raise RecipeError(f"wrong inputs: {error}") from error
     try:
-        return Stage(name, kind, inputs, module.Settings(**{"seed": recipe.seed} | table))
+        settings: StageSettings = module.Settings(**{"seed": recipe.seed} | table)
     except ValidationError as error:
         raise RecipeError(_explain(error, module.Settings)) from error
+    settings.check_inputs(set(inputs))
+    return Stage(name, kind, inputs, settings)
 
 
 def _explain(error: ValidationError, model: type[BaseModel]) -> str:

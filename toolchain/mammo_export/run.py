@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from mammo_export.data.cases import Case, read_cases, save_cases
 from mammo_export.files import write_json
 from mammo_export.recipe import Recipe
-from mammo_export.stage import PUBLISH, load_stage, say
+from mammo_export.stage import CHECKPOINTS, PUBLISH, load_stage, say
 from mammo_infer.errors import UsageError
 
 _DIGEST_FILE = ".digest"
@@ -27,8 +27,9 @@ def run_recipe(recipe: Recipe, manifests: list[Path], out: Path) -> None:
     work.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(work / ".lock", timeout=0):
+            replaced = work / f"replaced-{time.time_ns()}"
             for folder in _run_stages(recipe, cases, work):
-                _publish(folder, out)
+                _publish(folder, out, replaced)
     except Timeout:
         raise UsageError(f"another run is using {out}") from None
 
@@ -65,6 +66,7 @@ def _finished(work: Path, name: str, key: object, make: Callable[[Path], None]) 
         make(draft)
         (draft / _DIGEST_FILE).write_text(_digest(draft))
         draft.rename(folder)
+        shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
     return folder
 
 
@@ -81,7 +83,7 @@ def _stamp(file: Path) -> tuple[int, int] | None:
     return (file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else None
 
 
-def _publish(folder: Path, out: Path) -> None:
+def _publish(folder: Path, out: Path, replaced: Path) -> None:
     """Copy a stage's products to the top, unless they are there already: a user may have recorded results in them."""
     for product in sorted((folder / PUBLISH).glob("*")):
         target, receipt = out / product.name, folder.parent / f".published-{product.name}"
@@ -91,9 +93,10 @@ def _publish(folder: Path, out: Path) -> None:
         if product.is_dir():
             shutil.rmtree(draft, ignore_errors=True)
             shutil.copytree(product, draft)
-            if target.exists():
-                target.rename(folder.parent / f"replaced-{product.name}-{time.time_ns()}")
         else:
             shutil.copyfile(product, draft)
+        if target.exists():
+            replaced.mkdir(exist_ok=True)
+            target.rename(replaced / product.name)
         draft.replace(target)
         receipt.write_text(folder.name)

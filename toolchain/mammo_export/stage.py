@@ -5,7 +5,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from tqdm import tqdm
 
 STAGES = {
@@ -26,6 +26,8 @@ STAGES = {
 
 # What a stage leaves in this subfolder is copied to the top of the run's folder.
 PUBLISH = "publish"
+# A subfolder that lets an unfinished stage resume. It is deleted when the stage is whole.
+CHECKPOINTS = "checkpoints"
 # What a stage measured. The bundle keeps it, so it must name no patient and no path.
 REPORT_FILE = "report.json"
 
@@ -35,7 +37,10 @@ Item = TypeVar("Item")
 class StageSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    seed: int = 0
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    def check_inputs(self, roles: set[str]) -> None:
+        """Raise `RecipeError` if these settings and inputs don't go together."""
 
 
 def load_stage(kind: str) -> ModuleType:

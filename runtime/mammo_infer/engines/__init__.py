@@ -1,6 +1,6 @@
 """Inference engines behind one call: float arrays in, float arrays out, by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
@@ -22,11 +22,27 @@ class Network(Protocol):
 class EngineChoice:
     name: str = "litert"
     threads: int = 1
+    providers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.name not in ENGINES or self.threads < 1:
             raise UsageError(f"the engine is {' or '.join(ENGINES)}, with at least one thread")
+        if self.providers and self.name != "onnx":
+            raise UsageError("a provider belongs to ONNX Runtime; add --engine onnx")
+
+    def resolved(self) -> "EngineChoice":
+        """With the providers' full names. One that this ONNX Runtime lacks is an error."""
+        if self.name != "onnx":
+            return self
+        from mammo_infer.engines.onnx import find_providers
+
+        return replace(self, providers=find_providers(self.providers))
 
     def load(self, part: Part) -> Network:
-        network: Network = import_module(f"{__name__}.{self.name}").Engine(part.read(ENGINES[self.name]), self.threads)
+        engine = import_module(f"{__name__}.{self.name}").Engine
+        options = {"providers": self.providers} if self.providers else {}
+        network: Network = engine(part.read(ENGINES[self.name]), self.threads, **options)
         return network
+
+    def __str__(self) -> str:
+        return f"ONNX Runtime with {', '.join(self.providers)}" if self.name == "onnx" else "LiteRT with XNNPACK"

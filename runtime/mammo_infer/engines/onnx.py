@@ -1,26 +1,46 @@
-"""ONNX Runtime on the CPU."""
+"""ONNX Runtime, on the CPU or through another of its providers."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from mammo_infer.errors import MissingExtraError
+from mammo_infer.errors import MissingExtraError, UsageError
+
+try:
+    import onnxruntime
+except ImportError as error:
+    raise MissingExtraError("the ONNX engine", "onnx") from error
+
+_CPU = ("CPUExecutionProvider",)
+
+
+def find_providers(names: Sequence[str]) -> tuple[str, ...]:
+    """Full names, from any letter case and from short ones such as `cuda`."""
+    available = onnxruntime.get_available_providers()
+    spellings = {spelling.lower(): full for full in available for spelling in (full, full.split("Execution")[0])}
+    for name in names:
+        if name.lower() not in spellings:
+            raise UsageError(
+                f"this ONNX Runtime has no provider {name!r}, only {', '.join(available)}; install a build that has it"
+            )
+    return tuple(dict.fromkeys(spellings[name.lower()] for name in names)) or _CPU
 
 
 class Engine:
-    def __init__(self, content: bytes, threads: int) -> None:
-        try:
-            import onnxruntime
-        except ImportError as error:
-            raise MissingExtraError("the ONNX engine", "onnx") from error
+    def __init__(self, content: bytes, threads: int, providers: Sequence[str] = _CPU) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
-        # ONNX Runtime's fused 8-bit kernels saturate on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.disable_quant_qdq", "1")
-        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        # By default it would go on with the CPU, after a warning, when a provider fails to start or to run.
+        advice = "check its driver and libraries"
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, list(providers), enable_fallback=False)
+        except RuntimeError as error:
+            raise UsageError(f"{', '.join(providers)} did not start ({error}); {advice}") from error
+        if failed := [name for name in providers if name not in self._session.get_providers()]:
+            raise UsageError(f"{failed[0]} is installed but did not start; {advice}")
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        values = self._session.run(
-            None, {name: np.ascontiguousarray(array, np.float32) for name, array in inputs.items()}
-        )
-        return dict(zip(self._outputs, values, strict=True))
+        arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in inputs.items()}
+        return dict(zip(self._outputs, self._session.run(None, arrays), strict=True))

@@ -10,7 +10,7 @@ from mammo_infer.images.grey import MAX_FILE_BYTES, TOO_MANY_BYTES, GreyImage
 __all__ = ["GreyImage", "read_image"]
 
 
-def read_image(path: Path) -> GreyImage:
+def read_image(path: Path, threads: int = 1) -> GreyImage:
     """Raises `UnreadableError` for a broken file, and `OutOfScopeError` for the wrong kind of image."""
     with decoding():
         kind, size = detect_format(path), path.stat().st_size
@@ -21,7 +21,7 @@ def read_image(path: Path) -> GreyImage:
         if kind == "DICOM":
             from mammo_infer.images.dicom import read_dicom
 
-            return read_dicom(path)
+            return read_dicom(path, threads)
         from mammo_infer.images.raster import read_raster
 
         return read_raster(path, kind)

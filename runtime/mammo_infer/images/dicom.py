@@ -23,7 +23,7 @@ _SYNTAX_OF_ENCODING = {
 _MAX_INFLATED_BYTES = 2 * MAX_PIXELS + 10**7
 
 
-def read_dicom(path: Path) -> GreyImage:
+def read_dicom(path: Path, threads: int) -> GreyImage:
     deflated = _check_inflated_size(path)
     dataset = pydicom.dcmread(path, force=True, defer_size=None if deflated else "1 MB")
     facts = read_facts(dataset)
@@ -35,7 +35,7 @@ def read_dicom(path: Path) -> GreyImage:
         if not dataset.file_meta.get("TransferSyntaxUID"):
             implicit, little_endian = dataset.original_encoding
             dataset.file_meta.TransferSyntaxUID = _SYNTAX_OF_ENCODING[bool(implicit), bool(little_endian)]
-        return GreyImage(displayed(stored_values(dataset), dataset), facts)
+        return GreyImage(displayed(stored_values(dataset, threads), dataset), facts)
 
 
 def _check_inflated_size(path: Path) -> bool:

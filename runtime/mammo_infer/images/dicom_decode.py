@@ -7,9 +7,9 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.processing import convert_color_space
 
 from mammo_infer.errors import UnreadableError
-from mammo_infer.images.codestreams import jpeg2000_shape, jpeg_shape
+from mammo_infer.images.codestreams import check_is_whole, jpeg2000_shape, jpeg_shape
+from mammo_infer.images.dicom_bits import stored_bits
 
-_END_OF_IMAGE = b"\xff\xd9"
 # Decoders go by name, since imagecodecs loads each one's library on first use.
 _CODECS = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, ("jpeg8_decode", jpeg_shape)),
@@ -18,48 +18,42 @@ _CODECS = {
 }
 
 
-def stored_values(dataset: Dataset) -> np.ndarray:
+def stored_values(dataset: Dataset, threads: int) -> np.ndarray:
     """Rows by columns, with a last axis of RGB for a colour image."""
     syntax = dataset.file_meta.TransferSyntaxUID
     shape = dataset.Rows, dataset.Columns, dataset.get("SamplesPerPixel") or 1
-    if shape[2] not in (1, 3) or dataset.BitsAllocated > 32:
+    if shape[2] not in (1, 3) or dataset.BitsAllocated not in (8, 16, 32):
         raise UnreadableError("the header describes no valid picture; export the file again")
-    if syntax in uid.UncompressedTransferSyntaxes or (syntax == uid.RLELossless and shape[2] > 1):
-        dataset.pixel_array_options(index=0)
-        values = dataset.pixel_array
-        return values.astype(values.dtype.newbyteorder("="), copy=False)
-    if syntax != uid.RLELossless and syntax not in _CODECS:
+    if syntax in _CODECS:
+        values = _decompress(dataset, shape, threads)
+    elif syntax not in (*uid.UncompressedTransferSyntaxes, uid.RLELossless):
         raise UnreadableError("compressed in a way that is not supported; export it uncompressed")
-
-    frame = next(generate_frames(dataset.PixelData, number_of_frames=1))
-    if syntax == uid.RLELossless:
+    elif shape[2] > 1 or not syntax.is_little_endian:
+        dataset.pixel_array_options(index=0, correct_unused_bits=False)
+        values = dataset.pixel_array.astype(dataset.pixel_array.dtype.newbyteorder("="), copy=False)
+    else:
         dtype = np.dtype(f"<u{dataset.BitsAllocated // 8}")
-        decoded = imagecodecs.dicomrle_decode(frame, dtype)
-        return _keep_stored_bits(np.frombuffer(decoded, dtype, count=shape[0] * shape[1]).reshape(shape[:2]), dataset)
+        raw = imagecodecs.dicomrle_decode(_frame(dataset), dtype) if syntax.is_compressed else dataset.PixelData
+        values = np.frombuffer(raw, dtype, count=shape[0] * shape[1]).reshape(shape[:2])
+    return values if values.ndim == 3 else stored_bits(values, dataset)
 
+
+def _frame(dataset: Dataset) -> bytes:
+    return next(generate_frames(dataset.PixelData, number_of_frames=1))
+
+
+def _decompress(dataset: Dataset, shape: tuple[int, int, int], threads: int) -> np.ndarray:
+    syntax, frame = dataset.file_meta.TransferSyntaxUID, _frame(dataset)
     decoder, claimed_shape = _CODECS[syntax]
-    if _END_OF_IMAGE not in frame[-1024:]:  # libjpeg would fill in the rest with grey
-        raise UnreadableError("the compressed picture was cut short; export the file again")
+    check_is_whole(frame)
     if claimed_shape(frame) != shape:
         raise UnreadableError("the compressed picture is not the size that the header states; export the file again")
-    values = getattr(imagecodecs, decoder)(frame)
-    if values.ndim == 2:
-        return _with_sign(values, dataset)
-    if dataset.PhotometricInterpretation == "YBR_FULL" and syntax not in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):
-        return convert_color_space(values, "YBR_FULL", "RGB")  # only lossy JPEG converts by itself
+    is_bare_htj2k = "HTJ2K" in syntax.keyword and shape[2] == 1 and frame.startswith(b"\xff\x4f")
+    if is_bare_htj2k and hasattr(imagecodecs, "htj2k_decode"):  # several times faster, but not on Python 3.10
+        decoder = "htj2k_decode"
+    options = {"numthreads": threads} if decoder == "jpeg2k_decode" else {}
+    values: np.ndarray = getattr(imagecodecs, decoder)(frame, **options)
+    lossy_jpeg = syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)  # which converts by itself
+    if values.ndim == 3 and dataset.PhotometricInterpretation == "YBR_FULL" and not lossy_jpeg:
+        return convert_color_space(values, "YBR_FULL", "RGB")
     return values
-
-
-def _keep_stored_bits(values: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """Old files keep overlays in the bits above the stored ones."""
-    if dataset.BitsStored < dataset.BitsAllocated:
-        values = values & values.dtype.type((1 << dataset.BitsStored) - 1)
-    return _with_sign(values, dataset)
-
-
-def _with_sign(values: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """JPEG, JPEG-LS and RLE know nothing of signs, so a signed image's sign bit is extended here."""
-    if dataset.get("PixelRepresentation") != 1 or values.dtype.kind == "i":
-        return values
-    unused = max(8 * values.itemsize - dataset.BitsStored, 0)
-    return (values << unused).view(f"i{values.itemsize}") >> unused

@@ -1,17 +1,16 @@
 """From stored values to what a viewer shows (PS3.3 C.11), worked out once for each value instead of each pixel."""
 
+import cv2
 import numpy as np
 from pydicom import Dataset
-from pydicom.multival import MultiValue
-from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi, apply_windowing
+from pydicom.pixels.processing import apply_color_lut
 
-from mammo_infer.images.dicom_tags import functional_group
+from mammo_infer.images.dicom_tags import first_item, functional_group, numbers, text
 from mammo_infer.images.grey import colour_to_grey, stretch, to_unsigned
-
-_ROWS_AT_ONCE = 64  # indexing widens to 64 bits, which for a whole image would take 100 MB
 
 
 def displayed(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """It may overwrite `stored`."""
     if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
         stored = apply_color_lut(stored, dataset)[..., :3]
     if stored.ndim == 3:
@@ -21,20 +20,16 @@ def displayed(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
 
     low, high = int(stored.min()), int(stored.max())
     values = np.arange(low, high + 1)
-    table = np.zeros(1 << 16, np.uint16)
-    table[values] = _display_values(values, dataset)  # a negative value counts from the end, here and below
-    shown = np.empty(stored.shape, np.uint16)
-    for top in range(0, len(stored), _ROWS_AT_ONCE):
-        np.take(table, stored[top : top + _ROWS_AT_ONCE], out=shown[top : top + _ROWS_AT_ONCE], mode="wrap")
-    return shown
+    table = np.zeros(1 << 8 * stored.itemsize, np.uint16)
+    table[values] = _display_values(values, dataset)  # a negative value counts from the end, as its bits do
+    unsigned = stored.view(f"u{stored.itemsize}")
+    in_place = unsigned.flags.writeable and unsigned.dtype == table.dtype
+    return cv2.LUT(unsigned, table, dst=unsigned if in_place else None)
 
 
 def _display_values(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
     dataset.update(functional_group(dataset, "FrameVOILUTSequence"))
-    for keyword in ("RescaleSlope", "RescaleIntercept", "VOILUTFunction"):
-        if keyword in dataset and dataset[keyword].is_empty:
-            delattr(dataset, keyword)  # pydicom takes an empty one for a value
-    shown = _voi(apply_modality_lut(stored, dataset), dataset).astype(np.float32)
+    shown = _voi(_modality(stored, dataset), dataset).astype(np.float32)
     # The two tags state one inversion between them (PS3.3 C.8.11.3.1.2).
     if dataset.get("PhotometricInterpretation") == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE":
         shown = -shown
@@ -45,18 +40,41 @@ def _display_values(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
     return stretch(shown)
 
 
+def _modality(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
+    if (mapped := _through_table(stored, dataset, "ModalityLUTSequence")) is not None:
+        return mapped
+    [slope, *_], [intercept, *_] = numbers(dataset, "RescaleSlope") or [1], numbers(dataset, "RescaleIntercept") or [0]
+    return stored * float(slope or 1) + intercept
+
+
 def _voi(values: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """The first table, or else the first window: the others are alternatives."""
-    tables = dataset.get("VOILUTSequence")
-    if tables and tables[0].get("LUTDescriptor") and tables[0].get("LUTData"):
-        count, first = tables[0].LUTDescriptor[:2]
-        # pydicom's index would overflow on values past an 8-bit table.
-        return apply_voi(np.rint(values).astype(np.int64).clip(first, first + (count or 1 << 16) - 1), dataset)
-    width = dataset.get("WindowWidth")
-    width = width[0] if isinstance(width, MultiValue) else width
-    if dataset.get("WindowCenter") is not None and width and width > 1:
-        return apply_windowing(values, dataset)
-    return values
+    """The first table, or else the first window: the others are alternatives (PS3.3 C.11.2.1.2 and 3)."""
+    if (mapped := _through_table(values, dataset, "VOILUTSequence")) is not None:
+        return mapped
+    centres, widths = numbers(dataset, "WindowCenter"), numbers(dataset, "WindowWidth")
+    function = text(dataset, "VOILUTFunction")
+    if not (centres and widths and widths[0] > (0 if function in ("SIGMOID", "LINEAR_EXACT") else 1)):
+        return values
+    if function == "SIGMOID":
+        return np.tanh(2 * (values - centres[0]) / widths[0])
+    low = centres[0] - widths[0] / 2
+    return values.clip(low, low + widths[0] - (function != "LINEAR_EXACT"))
+
+
+def _through_table(values: np.ndarray, dataset: Dataset, keyword: str) -> np.ndarray | None:
+    """pydicom's own fails on 12-bit modality tables and on packed 8-bit ones, which real units write."""
+    item = first_item(dataset, keyword)
+    if not (item.get("LUTDescriptor") and (entries := item.get("LUTData"))):
+        return None
+    count, first = item.LUTDescriptor[0] % (1 << 16) or 1 << 16, item.LUTDescriptor[1]
+    if first > max(values.max(), 0x7FFF):  # a signed value with the unsigned VR
+        first -= 1 << 16
+    if isinstance(entries, bytes):
+        entries = np.frombuffer(entries, "<u2" if dataset.file_meta.TransferSyntaxUID.is_little_endian else ">u2")
+    table = np.array(entries, "<u2")
+    if len(table) < count and item.LUTDescriptor[2] == 8:
+        table = table.view(np.uint8)
+    return table[(np.rint(values).astype(np.int64) - first).clip(0, count - 1)].astype(np.float64)
 
 
 def _is_padding(stored: np.ndarray, dataset: Dataset) -> np.ndarray:

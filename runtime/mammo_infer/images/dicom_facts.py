@@ -22,7 +22,7 @@ _VIEWS = {
     "XCCL": ("399192008", "R-1024A"),
     "XCCM": ("399101009", "R-1024B"),
 }
-_SYNTHESIZED = re.compile(r"GENERATED.2D|\bC-VIEW|V-PREVIEW|(INTELLIGENT|INSIGHT).?2D|\bSYNTHE[ST]I")
+_SYNTHESIZED = re.compile(r"(GENERATED|TOMO).2D|\bC-VIEW|V-PREVIEW|(INTELLIGENT|INSIGHT).?2D|\bSYNTHE[ST]I")
 
 
 def read_facts(dataset: Dataset) -> Facts:

@@ -29,7 +29,9 @@ _SPECIAL_VIEWS = {
     "specimen": re.compile(r"127457009|G-8310|SPECIMEN"),
     "spot compression": re.compile(r"399055006|R-102D7|\bSPOT|\b[LR]?S(CC|MLO|ML|LM)\b"),
     "magnification": re.compile(r"399163009|R-102D6|\bMAG\b|MAGNIFI|\b[LR]?M(CC|MLO|ML|LM)\b"),
-    "implant": re.compile(r"399209000|R-102D5|(?<!NO )(?<!NON.)\bIMPLANT|\b[LR]?(CC|MLO|ML|LM) ?ID\b"),
+    "implant": re.compile(
+        r"399209000|R-102D5|(?<!\bNO.)(?<!NON.)(?<!WITHOUT )(?<!W/O )\bIMPLANT|\b[LR]?(CC|MLO|ML|LM) ?ID\b"
+    ),
 }
 # A contact view is magnified by about 1.1 at most, and a magnification stand starts at 1.5.
 _MAX_MAGNIFICATION = 1.3
@@ -42,9 +44,9 @@ def check_tags(dataset: Dataset, facts: Facts) -> None:
     if (modality := text(dataset, "Modality")) not in _POSSIBLE_MODALITIES:
         raise OutOfScopeError(f"{_MODALITY_NAMES.get(modality, 'another modality')}; this model reads mammograms")
     region = f"{text(dataset, 'BodyPartExamined')} {text(first_item(dataset, 'AnatomicRegionSequence'), 'CodeMeaning')}"
-    if "BREAST" not in text(dataset, "BodyPartExamined") and (
-        part := _OTHER_BODY_PARTS.search(region.replace("_", " "))
-    ):
+    part = _OTHER_BODY_PARTS.search(region.replace("_", " "))
+    # Some mammography units leave the body part at its default, the chest.
+    if part and "BREAST" not in text(dataset, "BodyPartExamined") and (modality, part[0]) != ("MG", "CHEST"):
         raise OutOfScopeError(f"tagged as body part {part[0]}; this model reads mammograms")
     if sop_class in _RAW_CLASSES or text(dataset, "PresentationIntentType") == "FOR PROCESSING":
         raise OutOfScopeError("raw (FOR PROCESSING) image; send the FOR PRESENTATION image instead")

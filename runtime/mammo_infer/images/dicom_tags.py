@@ -16,13 +16,18 @@ def text(dataset: Dataset, keyword: str) -> str:
     return " ".join(words(dataset, keyword))
 
 
-def positive_numbers(dataset: Dataset, keyword: str) -> list[float]:
-    """Empty unless all of the values are positive numbers."""
+def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    """Empty unless all of the values are numbers. Some writers follow their locale, with a decimal comma."""
     try:
-        numbers = [float(word) for word in words(dataset, keyword)]
+        values = [float(word.replace(",", ".")) for word in words(dataset, keyword)]
     except ValueError:
         return []
-    return numbers if all(0 < number < math.inf for number in numbers) else []
+    return values if all(map(math.isfinite, values)) else []
+
+
+def positive_numbers(dataset: Dataset, keyword: str) -> list[float]:
+    values = numbers(dataset, keyword)
+    return values if all(value > 0 for value in values) else []
 
 
 def first_item(dataset: Dataset, keyword: str) -> Dataset:

@@ -1,11 +1,42 @@
 """Decoders fail in many ways; callers see one."""
 
+import logging
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from mammo_infer.errors import InputError, UnreadableError
 from mammo_infer.facts import Facts
+
+
+class _Silence:
+    """Mutes the decoders while any thread is inside, since warning filters belong to the whole process."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._inside += 1
+            if self._inside == 1:
+                self._undo.enter_context(warnings.catch_warnings())
+                warnings.simplefilter("ignore")
+                for logger in map(logging.getLogger, ("pydicom", "tifffile", "imagecodecs")):
+                    logger.addFilter(self)
+                    self._undo.callback(logger.removeFilter, self)
+
+    def __exit__(self, *_error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._undo.close()
+
+    def filter(self, _record: logging.LogRecord) -> bool:
+        return False
+
+
+_SILENCE = _Silence()
 
 
 @contextmanager
@@ -15,8 +46,7 @@ def decoding(facts: Facts | None = None) -> Iterator[None]:
     A decoder's own errors and warnings may quote the header, so none of their text gets out.
     """
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with _SILENCE:
             yield
     except InputError as error:
         error.facts = facts or error.facts

@@ -57,6 +57,9 @@ def shrink(pixels: np.ndarray, size: int) -> np.ndarray:
     factor = size / max(height, width)
     if factor >= 1:
         return pixels
-    return cv2.resize(
-        pixels, (max(round(width * factor), 1), max(round(height * factor), 1)), interpolation=cv2.INTER_AREA
-    )
+    shape = max(round(width * factor), 1), max(round(height * factor), 1)
+    while (
+        max(pixels.shape) >= 2 * size and min(pixels.shape[:2]) > 1
+    ):  # halving is ten times faster than any other ratio
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA)

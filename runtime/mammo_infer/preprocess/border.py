@@ -1,5 +1,7 @@
 """Remove the white strips that a scanner leaves along the edges of a film."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -8,7 +10,10 @@ def remove_border(pixels: np.ndarray, depth: float = 0.05, whiteness: float = 0.
     """Blank what is white, long, thin and within `depth` of an edge. Bright tissue is not thin."""
     height, width = pixels.shape
     band = max(round(depth * max(height, width)), 1) | 1
-    white = (pixels >= whiteness * np.iinfo(pixels.dtype).max).astype(np.uint8)
+    white = (pixels >= math.ceil(whiteness * np.iinfo(pixels.dtype).max)).view(np.uint8)
+    edges = white[:band], white[-band:], white.T[:band], white.T[-band:]
+    if all(edge.sum(axis=1).max() < 3 * band for edge in edges):  # as on most digital images
+        return pixels
 
     def holding(rows: int, columns: int) -> np.ndarray:
         kernel = np.ones((rows, columns), np.uint8)

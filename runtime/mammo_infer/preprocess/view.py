@@ -9,6 +9,7 @@ from mammo_infer.engines import EngineChoice
 from mammo_infer.geometry import Box, Mapping
 from mammo_infer.images.grey import shrink, stretch
 from mammo_infer.preprocess.breast import Breast, find_breast
+from mammo_infer.preprocess.margins import find_picture
 from mammo_infer.preprocess.steps import Step, apply_steps
 
 # An image is a lesion crop, with no breast to measure the lesion by, if it is tiny or its box spans most of it.
@@ -49,28 +50,18 @@ class ViewSpec:
         return cls(part.spec["size"], part.spec["steps"])
 
     def view(self, pixels: np.ndarray) -> View:
-        rows, columns = _content(pixels)
+        rows, columns = find_picture(pixels)
         content = pixels[rows, columns]
         height, width = content.shape
         if content.dtype == np.uint8:
             content = content * np.uint16(257)  # or shrinking would round away the fractions
-        working = apply_steps(stretch(shrink(content, self.size)), self.steps)
+        working = apply_steps(stretch(_without_glare(shrink(content, self.size))), self.steps)
         mapping = Mapping(columns.start, rows.start, working.shape[1] / width, working.shape[0] / height)
         return View(working, mapping, Box(0, 0, pixels.shape[1], pixels.shape[0]), find_breast(working))
 
 
-def _content(pixels: np.ndarray) -> tuple[slice, slice]:
-    """The part inside all flat rows and columns, so that padding changes nothing."""
-    top, left = 0, 0
-    bottom, right = pixels.shape
-    for _ in range(3):  # padding of one shade can hide flat background of another
-        part = pixels[top:bottom, left:right]
-        rows = np.flatnonzero(part.max(axis=1) != part.min(axis=1))
-        columns = np.flatnonzero(part.max(axis=0) != part.min(axis=0))
-        if not rows.size or not columns.size:
-            break
-        inner = top + int(rows[0]), top + int(rows[-1]) + 1, left + int(columns[0]), left + int(columns[-1]) + 1
-        if inner == (top, bottom, left, right):
-            break
-        top, bottom, left, right = inner
-    return slice(top, bottom), slice(left, right)
+def _without_glare(pixels: np.ndarray) -> np.ndarray:
+    """Dim marks far above all tissue, such as a label at 65,535 on 12-bit data, which would flatten the rest."""
+    low, high = np.percentile(pixels[::8, ::8], [0, 99])
+    ceiling = int(low + 2 * (high - low))
+    return np.minimum(pixels, ceiling) if low < ceiling < pixels.max() else pixels

@@ -1,5 +1,6 @@
 """Manifest rows, checked for training and stored for the stages."""
 
+import re
 from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,8 @@ def _case(row: Row) -> Case:
     return Case(
         where=row.where,
         image=str(row.image.resolve()),
-        patient=row.patient.upper(),  # p_001 and P_001 must not end up on two sides
+        # p_001 and P_001 must not end up on two sides, nor 007 and the 7 that a spreadsheet makes of it.
+        patient=re.sub(r"^0+(?=\d+$)", "", row.patient.upper()),
         label=row.label,
         box=row.box,
         mask=str(row.mask.resolve()) if row.mask and not row.box and row.label != "normal" else None,

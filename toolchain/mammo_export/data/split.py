@@ -1,6 +1,7 @@
 """Give each patient one role, which every later stage obeys. Test patients go no further than this stage."""
 
 import hashlib
+import os
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -50,18 +51,34 @@ def _checksum(case: Case, file: Path) -> str:
         raise DataError(f"{case.where}: {file}: {error.strerror}") from error
 
 
+def _contents(cases: list[Case]) -> dict[str, str]:
+    """Equal for copies of one image. A file is opened only if another has its size."""
+    by_size: dict[int, dict[str, Case]] = defaultdict(dict)
+    for case in cases:
+        if os.path.isfile(case.image):
+            by_size[os.path.getsize(case.image)][case.image] = case
+    alike = (case for group in by_size.values() if len(group) > 1 for case in group.values())
+    return {case.image: _checksum(case, Path(case.image)) for case in alike}
+
+
 def check_no_overlap(cases: list[Case]) -> None:
+    contents = _contents(cases)
     first_of_patient: dict[str, Case] = {}
     first_of_image: dict[str, Case] = {}
     for case in cases:
-        other = first_of_image.setdefault(case.image, case)
+        other = first_of_image.setdefault(contents.get(case.image, case.image), case)
         if other.patient != case.patient:
-            raise DataError(f"one image belongs to two patients: {other.where} and {case.where}")
+            raise DataError(f"one image, or a copy of it, belongs to two patients: {other.where} and {case.where}")
         if case.split and (other := first_of_patient.setdefault(case.patient, case)).split != case.split:
             raise DataError(
                 f"patient {case.patient} is in both '{other.split}' ({other.where}) and '{case.split}' "
                 f"({case.where}); put all of a patient's rows on one side"
             )
+
+
+def _lot(patient: str) -> float:
+    """In [0, 1), from the id alone: neither more data nor another seed moves a patient into or out of the test set."""
+    return int.from_bytes(hashlib.sha256(patient.encode()).digest()[:4], "big") / 2**32
 
 
 def assign_roles(cases: list[Case], settings: Settings) -> dict[str, str]:
@@ -75,17 +92,17 @@ def assign_roles(cases: list[Case], settings: Settings) -> dict[str, str]:
         for patient, found in labels.items()
     }
     roles = {patient: split for patient, split in stated.items() if split in (TEST, VALIDATION)}
+    roles |= {patient: TEST for patient in worst if patient not in stated and _lot(patient) < settings.test}
     rng = np.random.default_rng(settings.seed)
 
-    def draw(role: str, share: float, among: list[str]) -> None:
+    def draw(role: str, share: float) -> None:
         for label in ("malignant", "benign", "normal"):
-            free = sorted(patient for patient in among if patient not in roles and worst[patient] == label)
+            free = sorted(patient for patient in worst if patient not in roles and worst[patient] == label)
             roles.update(dict.fromkeys(rng.permutation(free)[: round(share * len(free))].tolist(), role))
 
-    draw(TEST, settings.test, [patient for patient in worst if patient not in stated])
-    draw(HELD_OUT, settings.held_out, list(worst))
+    draw(HELD_OUT, settings.held_out)
     if VALIDATION not in roles.values():
-        draw(VALIDATION, settings.validation, list(worst))
+        draw(VALIDATION, settings.validation)
     roles = {patient: roles.get(patient, FIT) for patient in sorted(worst)}
 
     counts = Counter((role, worst[patient]) for patient, role in roles.items())

@@ -19,6 +19,7 @@ from mammo_export.networks.classifier import Classifier
 from mammo_export.stage import PUBLISH, REPORT_FILE, StageSettings, progress, say
 from mammo_export.training.finder import load_finder
 from mammo_export.training.scoring import flip_features, mean_logits
+from mammo_infer.board.drawn import drawn_answer, drawn_dicom
 from mammo_infer.bundle import Bundle
 from mammo_infer.finder import Finder
 from mammo_infer.model import Model
@@ -53,6 +54,8 @@ def run(settings: Settings, out: Path, views: Path, bundle: Path, student: Path,
     shutil.copytree(bundle, out / PUBLISH / "bundle", ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
     index = Bundle.open(bundle).index
     index["results"]["verification"] = checks
+    with drawn_dicom() as drawn:
+        index["known_answer"] = drawn_answer(litert, drawn)
     seal(out / PUBLISH / "bundle", index)
 
 

@@ -60,7 +60,7 @@ def _for_masses(settings: Settings, lesions: list[Lesion], model_for: ModelFor) 
     for lesion in progress(lesions, "masses"):
         model, view = model_for(lesion.image), lesion.image.view()
         alone.append((lesion.malignant, model.logit(view, lesion.box, NO_DESCRIPTORS)))
-        sets = filter(None, descriptor_sets(lesion.descriptors, rng).values())
+        sets = [given for given in descriptor_sets(lesion.descriptors, rng).values() if given.describe_the_mass]
         described += [(lesion.malignant, model.logit(view, lesion.box, given)) for given in sets]
 
     def fitted(pairs: list[tuple[bool, float]]) -> Scale:

@@ -1,12 +1,19 @@
 """TensorFlow and tf-keras, imported quietly. tfmot takes only tf-keras models."""
 
+import ctypes
 import logging
 import os
+import platform
 
 from mammo_infer.quiet import stderr_to
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
+if platform.machine() == "x86_64":  # TensorFlow uses oneDNN only with AVX-512, but it is faster with AVX2 too
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+if platform.libc_ver()[0] == "glibc":  # keep freed memory, or a third of each step goes on faulting it back in
+    for option, value in {-1: 2**31 - 1, -4: 0, -8: 1}.items():  # M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX
+        ctypes.CDLL(None).mallopt(option, value)
 
 with stderr_to():
     import tensorflow as tf

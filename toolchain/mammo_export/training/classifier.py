@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, field_validator
 
 from mammo_export.data.split import VALIDATION, TrainingRole
 from mammo_export.data.store import load_lesions, without_crops
@@ -22,13 +22,26 @@ from mammo_infer.preprocess.patches import PatchSpec
 
 
 class Settings(DistillationSettings):
-    patients: list[TrainingRole] = ["fit"]
+    patients: list[TrainingRole] = Field(["fit"], min_length=1)
     backbone: Annotated[str, AfterValidator(known_backbone)] = "mobilenet_v2"
     pretrained: bool = True
     fusion: FusionShape = FusionShape()
     # The fusion layers start from nothing, and at the backbone's rate would hardly learn the descriptors.
     fusion_learning_rate: float = Field(1e-3, gt=0)
     bfloat16: bool = False
+
+    @field_validator("fusion")
+    @classmethod
+    def _layers_can_be_built(cls, shape: FusionShape) -> FusionShape:
+        if min(shape[0:6:2]) < 1 or not all(0 <= percent < 100 for percent in (*shape[1::2], shape.image_share)):
+            raise ValueError("each layer needs a unit, and the dropouts and the image's share are 0 to 99")
+        return shape
+
+    def check_inputs(self, roles: set[str]) -> None:
+        if not roles & {"preprocessing", "start"}:
+            raise RecipeError("it needs a 'preprocessing' input, or a 'start' that is a trained classifier")
+        if "start" in roles and (fixed := self.model_fields_set & {"backbone", "pretrained", "fusion", "bfloat16"}):
+            raise RecipeError(f"`{min(fixed)}` comes from its 'start'; set it in the stage that builds the network")
 
 
 def run(
@@ -66,8 +79,7 @@ def run(
 def _starting_point(settings: Settings, preprocessing: Path | None, start: Path | None) -> Classifier:
     if start:
         return Classifier.load(start)
-    if not preprocessing:
-        raise RecipeError("a train-classifier stage needs a 'preprocessing' or a 'start' input")
+    assert preprocessing  # see check_inputs
     patch = PatchSpec(**read_json(preprocessing / "patch.json"))
     backbone = build_backbone(settings.backbone, patch.size, settings.pretrained, settings.bfloat16)
     return Classifier(settings.backbone, backbone, Fusion(settings.fusion, backbone.output_shape[-1]), patch)

@@ -18,7 +18,7 @@ from mammo_infer.finder import STRIDE
 
 
 class Settings(TrainingSettings):
-    patients: list[TrainingRole] = ["fit", "validation"]
+    patients: list[TrainingRole] = Field(["fit", "validation"], min_length=1)
     pretrained: bool = True
     height: int = Field(512, gt=0, multiple_of=STRIDE)
     width: int = Field(352, gt=0, multiple_of=STRIDE)

@@ -1,7 +1,6 @@
 """The one training loop: AdamW, warm-up and cosine decay, resumable from its last checkpoint."""
 
 import math
-import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from pydantic import Field
 
 from mammo_export.errors import ExportError
 from mammo_export.networks.framework import keras, tf
-from mammo_export.stage import StageSettings, progress
+from mammo_export.stage import CHECKPOINTS, StageSettings, progress
 
 CHECKPOINT_SECONDS = 60
 
@@ -38,7 +37,7 @@ def train(
     out: Path | None,
     rates: list[float] | None = None,
 ) -> None:
-    """Minimize `loss(*batch)`. With a folder, show progress and keep a checkpoint there until the end.
+    """Minimize `loss(*batch)`. With a folder, show progress and keep a checkpoint there.
 
     `rates` gives each model its own learning rate.
     """
@@ -65,7 +64,7 @@ def train(
         state = tf.train.Checkpoint(
             weights=[weight for model in models for weight in model.weights], optimizers=optimizers
         )
-        checkpoints = tf.train.CheckpointManager(state, out / "checkpoints", max_to_keep=1)
+        checkpoints = tf.train.CheckpointManager(state, out / CHECKPOINTS, max_to_keep=1)
         checkpoints.restore_or_initialize()
     first, saved_at, recent = int(optimizers[0].iterations), time.monotonic(), None
     bar = progress(range(first, steps), "training", initial=first, total=steps, disable=out is None)
@@ -81,8 +80,8 @@ def train(
             if checkpoints and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                 checkpoints.save()
                 saved_at = time.monotonic()
-    if out:
-        shutil.rmtree(out / "checkpoints", ignore_errors=True)
+    if checkpoints:  # the stage may yet fail, and must not have to train again
+        checkpoints.save()
 
 
 def _optimizer(variables: list[tf.Variable], rate: float, steps: int, weight_decay: float) -> keras.optimizers.AdamW:

@@ -1,0 +1,1 @@
+"""`mammo-infer --benchmark`: how fast this computer is, and whether it gives the right answer."""

@@ -1,0 +1,53 @@
+"""Time a job and its stages."""
+
+import time
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from mammo_infer.descriptors import NO_DESCRIPTORS
+from mammo_infer.geometry import Box
+from mammo_infer.images import read_image
+from mammo_infer.model import Model
+
+WHOLE_JOB = "whole job"
+Name = TypeVar("Name", bound=Hashable)
+
+
+def stages(model: Model, path: Path) -> dict[str, Callable[[], object]]:
+    """The whole job, and each of its stages with its input ready."""
+    pixels = read_image(path).pixels
+    view = model.view.view(pixels)
+    side = 0.1 * view.breast.box.side
+    lesion = Box.around(*view.breast.box.centre, side, side)
+    scope, finder = model.scope, model.finder
+    calls: dict[str, Callable[[], object]] = {
+        WHOLE_JOB: lambda: model.predict(path, None if finder else view.mapping.to_source(lesion)),
+        "read": lambda: read_image(path, model.engine.threads),
+        "trim and shrink": lambda: model.view.view(pixels),
+    }
+    if scope:
+        calls["check scope"] = lambda: scope.kind(view)
+    if finder:
+        calls["find masses"] = lambda: finder.scan(view)
+    return calls | {"classify one mass": lambda: model.logit(view, lesion, NO_DESCRIPTORS)}
+
+
+def interleaved(
+    calls: Mapping[Name, Callable[[], object]], rounds: int, warm_up: int = 1
+) -> dict[Name, dict[str, float]]:
+    """Each call's median and 95th percentile in milliseconds. They take turns, so that a busy spell slows all alike."""
+    seconds: dict[Name, list[float]] = {name: [] for name in calls}
+    for _ in range(warm_up + rounds):
+        for name, call in calls.items():
+            started = time.perf_counter()
+            call()
+            seconds[name].append(time.perf_counter() - started)
+    return {
+        name: dict(
+            zip(("median", "p95"), (1000 * np.percentile(each[warm_up:], [50, 95])).round(4).tolist(), strict=True)
+        )
+        for name, each in seconds.items()
+    }
