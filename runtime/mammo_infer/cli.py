@@ -1,5 +1,6 @@
 """The `mammo-infer` command. Heavy libraries are imported only once there is work to do."""
 
+import gc
 import io
 import logging
 import os
@@ -57,6 +58,7 @@ def main(inputs: tuple[Path, ...], **options: Any) -> None:
         raise click.UsageError("Missing argument 'INPUT...'.")
     logging.disable()  # the decoders' warnings quote header values
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, but NumPy and OpenCV would each start a pool
+    gc.set_threshold(100_000)  # the imports make many objects and no garbage
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))  # so that drafts are removed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -70,6 +72,8 @@ def main(inputs: tuple[Path, ...], **options: Any) -> None:
         _fail(f"can't write {error.filename or 'the output'}: {error.strerror}", 1)
     except KeyboardInterrupt:
         _fail("interrupted", 130)
+    finally:
+        gc.freeze()  # or Python would search them all for garbage as it exits
 
 
 def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:

@@ -1,6 +1,6 @@
 """A bundle's parts, chained: read, check the scope, find masses, classify them, calibrate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from mammo_infer.facts import Facts
 from mammo_infer.finder import Candidate, Finder, HeatMap
 from mammo_infer.geometry import Box
 from mammo_infer.heads.trees import TreeHead
-from mammo_infer.images import read_image
+from mammo_infer.images import GreyImage, read_image
 from mammo_infer.parts import load_part
 from mammo_infer.preprocess.view import View, ViewSpec
 from mammo_infer.request import Request, parse_box
@@ -98,10 +98,12 @@ class Model:
         """
         return self.examine(path, Request(parse_box(roi), cropped, Descriptors.parse(**descriptors), min_score)).result
 
-    def examine(self, path: str | Path, request: Request) -> Examination:
+    def examine(
+        self, path: str | Path, request: Request, read: Callable[[Path, int], GreyImage] = read_image
+    ) -> Examination:
         facts, heat = None, None
         try:
-            image = read_image(Path(path), self.engine.threads)
+            image = read(Path(path), self.engine.threads)
             facts = image.facts
             pixels, view = self._in_scope(image.pixels, request)
             if request.roi or request.cropped:

@@ -28,11 +28,10 @@ def thumbnail(view: View, size: int) -> np.ndarray:
 class ScopeCheck:
     network: Network
     size: int
-    other_from: float
 
     @classmethod
     def load(cls, part: Part, engine: EngineChoice) -> "ScopeCheck":
-        return cls(engine.load(part), part.spec["size"], part.spec["other_from"])
+        return cls(engine.load(part), part.spec["size"])
 
     def chances(self, view: View) -> dict[str, float]:
         small = thumbnail(view, self.size)
@@ -41,8 +40,8 @@ class ScopeCheck:
         return dict(zip(PICTURE_KINDS, (weights / weights.sum()).tolist(), strict=True))
 
     def kind(self, view: View) -> str:
-        chances = self.chances(view)
-        return "other" if chances.pop("other") >= self.other_from else max(chances, key=chances.__getitem__)
+        """The kind that is more likely than all of the others together, if there is one."""
+        return next((kind for kind, chance in self.chances(view).items() if chance > 0.5), "other")
 
 
 def check_has_content(view: View) -> None:

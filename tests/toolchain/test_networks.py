@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from mammo_export.errors import ExportError
-from mammo_export.export.convert import export_network, float_tensors
+from mammo_export.export.convert import export_network
+from mammo_export.export.graph import Graph, Op, runs_whole_in_xnnpack
 from mammo_export.export.qat import quantization_aware
 from mammo_export.networks.backbones import BACKBONES, build_backbone
 from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
@@ -12,7 +13,7 @@ from mammo_export.training.finder_batches import target_maps
 from mammo_export.training.objective import distillation_loss
 from mammo_infer import Box
 from mammo_infer.descriptors import ENCODED_WIDTH
-from mammo_infer.engines import litert
+from mammo_infer.engines import litert, onnx
 from mammo_infer.finder import read_peaks
 
 # As published, less the 1000-class top and two of the first layer's three colours.
@@ -42,9 +43,39 @@ def test_nasnet_goes_through_qat_to_int8(tmp_path):
     aware([patches, descriptors], training=True)  # sets the weights' ranges
     export_network(aware, ["logit"], [{"patch": patches, "descriptors": descriptors}], tmp_path, "net")
     content = (tmp_path / "net.tflite").read_bytes()
-    assert float_tensors(content) == 0
-    got = litert.Engine(content, 1)(patch=patches, descriptors=descriptors)["logit"]
-    assert np.corrcoef(got[:, 0], exact([patches, descriptors])["logit"][:, 0])[0, 1] > 0.98
+    graph = Graph(content)
+    assert graph.float_tensors() == 0
+    assert not {Op.RELU, Op.AVERAGE_POOL_2D} & set(map(graph.kind, graph.main.operators))
+    wanted = exact([patches, descriptors])["logit"][:, 0]
+    for engine in (litert.Engine(content, 1), onnx.Engine((tmp_path / "net.onnx").read_bytes(), 1)):
+        assert np.corrcoef(engine(patch=patches, descriptors=descriptors)["logit"][:, 0], wanted)[0, 1] > 0.98
+
+
+def blur(stride):
+    weights = keras.initializers.RandomUniform(-0.02, 0.04, seed=0)
+    return layers.DepthwiseConv2D(7, stride, "same", depthwise_initializer=weights, bias_initializer=weights)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda x: layers.AveragePooling2D(3, 1, "same")(x),
+        lambda x: layers.AveragePooling2D(3, 2, "same")(x),
+        lambda x: layers.AveragePooling2D(3, 2, "valid")(x),
+        lambda x: layers.AveragePooling2D(1, 2, "valid")(x),
+        lambda x: layers.Concatenate()([layers.Rescaling(0.1 * n)(x) for n in range(1, 8)]),
+        lambda x: blur(1)(x),
+        lambda x: blur(2)(x),
+    ],
+)
+def test_ops_rewritten_for_xnnpack_give_the_same_values(tmp_path, layer):
+    source = keras.Input((9, 8, 4))
+    model = keras.Model(source, {"y": layer(layers.ReLU()(source))})
+    values = np.random.default_rng(0).uniform(-1, 2, (2, 9, 8, 4)).astype(np.float32)
+    export_network(model, ["y"], [{"x": values}], tmp_path, "net")
+    content = (tmp_path / "net.tflite").read_bytes()
+    assert runs_whole_in_xnnpack(content)
+    np.testing.assert_allclose(litert.Engine(content, 1)(x=values)["y"], model(values)["y"], atol=0.02)
 
 
 def test_qat_starts_from_real_ranges():
@@ -57,7 +88,7 @@ def test_qat_starts_from_real_ranges():
 
 def test_float_tensors_are_counted():
     square = tf.function(lambda x: x * x).get_concrete_function(tf.TensorSpec([2]))
-    assert float_tensors(tf.lite.TFLiteConverter.from_concrete_functions([square]).convert()) == 2
+    assert Graph(tf.lite.TFLiteConverter.from_concrete_functions([square]).convert()).float_tensors() == 2
 
 
 def test_the_fusion_ratio_weighs_the_branches():

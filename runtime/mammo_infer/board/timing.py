@@ -13,17 +13,18 @@ from mammo_infer.images import read_image
 from mammo_infer.model import Model
 
 WHOLE_JOB = "whole job"
+Calls = dict[str, Callable[[], object]]
 Name = TypeVar("Name", bound=Hashable)
 
 
-def stages(model: Model, path: Path) -> dict[str, Callable[[], object]]:
+def stages(model: Model, path: Path) -> Calls:
     """The whole job, and each of its stages with its input ready."""
     pixels = read_image(path).pixels
     view = model.view.view(pixels)
     side = 0.1 * view.breast.box.side
     lesion = Box.around(*view.breast.box.centre, side, side)
     scope, finder = model.scope, model.finder
-    calls: dict[str, Callable[[], object]] = {
+    calls: Calls = {
         WHOLE_JOB: lambda: model.predict(path, None if finder else view.mapping.to_source(lesion)),
         "read": lambda: read_image(path, model.engine.threads),
         "trim and shrink": lambda: model.view.view(pixels),

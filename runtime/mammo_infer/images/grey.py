@@ -51,6 +51,12 @@ def stretch(values: np.ndarray) -> np.ndarray:
     return np.rint((values - np.float32(low)) * np.float32(gain)).clip(0, 65535).astype(np.uint16)
 
 
+def percentile(values: np.ndarray, percent: float) -> int:
+    """One of the values. NumPy's own spends longer on its first call, in imports, than a whole view takes."""
+    rank = round(percent / 100 * (values.size - 1))
+    return int(np.partition(values, rank, axis=None)[rank])
+
+
 def shrink(pixels: np.ndarray, size: int) -> np.ndarray:
     """At most `size` pixels on the long side."""
     height, width = pixels.shape[:2]

@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from mammo_infer.images.grey import percentile
+
 
 def remove_border(pixels: np.ndarray, depth: float = 0.05, whiteness: float = 0.85) -> np.ndarray:
     """Blank what is white, long, thin and within `depth` of an edge. Bright tissue is not thin."""
@@ -28,5 +30,5 @@ def remove_border(pixels: np.ndarray, depth: float = 0.05, whiteness: float = 0.
         return pixels
     fringe = (band // 5) | 1
     cleaned = pixels.copy()
-    cleaned[cv2.dilate(strips, np.ones((fringe, fringe), np.uint8)) > 0] = np.percentile(pixels[::4, ::4], 5)
+    cleaned[cv2.dilate(strips, np.ones((fringe, fringe), np.uint8)) > 0] = percentile(pixels[::4, ::4], 5)
     return cleaned

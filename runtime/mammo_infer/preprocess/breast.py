@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mammo_infer.geometry import Box
-from mammo_infer.images.grey import shrink
+from mammo_infer.images.grey import percentile, shrink
 
 _THUMBNAIL = 256
 
@@ -45,7 +45,7 @@ def find_breast(pixels: np.ndarray) -> Breast:
 
 def _largest_bright_region(grey: np.ndarray) -> np.ndarray:
     smooth = cv2.GaussianBlur(grey, (5, 5), 0)
-    background = float(np.percentile(smooth, 5))
+    background = percentile(smooth, 5)
     # Otsu's level parts fat from glands on a digital image, so go well below it to reach the skin.
     level, _ = cv2.threshold(smooth, 0, 1, cv2.THRESH_OTSU)
     bright = (smooth > background + 0.25 * (level - background)).astype(np.uint8)

@@ -7,7 +7,7 @@ import numpy as np
 from mammo_infer.bundle import Part
 from mammo_infer.engines import EngineChoice
 from mammo_infer.geometry import Box, Mapping
-from mammo_infer.images.grey import shrink, stretch
+from mammo_infer.images.grey import percentile, shrink, stretch
 from mammo_infer.preprocess.breast import Breast, find_breast
 from mammo_infer.preprocess.margins import find_picture
 from mammo_infer.preprocess.steps import Step, apply_steps
@@ -62,6 +62,6 @@ class ViewSpec:
 
 def _without_glare(pixels: np.ndarray) -> np.ndarray:
     """Dim marks far above all tissue, such as a label at 65,535 on 12-bit data, which would flatten the rest."""
-    low, high = np.percentile(pixels[::8, ::8], [0, 99])
-    ceiling = int(low + 2 * (high - low))
+    low = int(pixels.min())
+    ceiling = low + 2 * (percentile(pixels[::8, ::8], 99) - low)
     return np.minimum(pixels, ceiling) if low < ceiling < pixels.max() else pixels

@@ -48,8 +48,15 @@ class Graph:
             builtinOptions=options,
         )
 
-    def new_tensor_like(self, index: int) -> int:
-        self.main.tensors.append(copy.deepcopy(self.main.tensors[index]))
+    def values(self, index: int) -> np.ndarray:
+        tensor = self.main.tensors[index]
+        return np.frombuffer(bytes(self.model.buffers[tensor.buffer].data), _DTYPES[tensor.type]).reshape(tensor.shape)
+
+    def new_tensor_like(self, index: int, values: np.ndarray | None = None) -> int:
+        tensor = copy.deepcopy(self.main.tensors[index])
+        if values is not None:
+            tensor.shape, tensor.buffer = list(values.shape), self._new_buffer(values)
+        self.main.tensors.append(tensor)
         return len(self.main.tensors) - 1
 
     def new_constant(self, values: np.ndarray, scale: float, channels: int = 1) -> int:
@@ -67,12 +74,11 @@ class Graph:
 
     def dequantize(self) -> None:
         """Make it the float network that has the same weights."""
-        stored = [buffer.data for buffer in self.model.buffers]
-        for tensor in self.main.tensors:
+        for index, tensor in enumerate(self.main.tensors):
             if (steps := tensor.quantization) is None or steps.scale is None:
                 continue
-            if (data := stored[tensor.buffer]) is not None:
-                values = np.frombuffer(bytes(data), _DTYPES[tensor.type]).reshape(tensor.shape)
+            if self.model.buffers[tensor.buffer].data is not None:
+                values = self.values(index)
                 along = [-1 if axis == steps.quantizedDimension else 1 for axis in range(values.ndim)]
                 values = (values - np.reshape(steps.zeroPoint, along)) * np.reshape(steps.scale, along)
                 tensor.buffer = self._new_buffer(values.astype(np.float32))

@@ -13,6 +13,7 @@ import treelite
 
 from mammo_export.errors import ExportError
 from mammo_export.stage import say
+from mammo_infer.quiet import stderr_to
 
 # glibc 2.17 is older than any system that runs LiteRT.
 TARGETS = {"linux-x86_64": "x86_64-linux-gnu.2.17", "linux-aarch64": "aarch64-linux-gnu.2.17"}
@@ -42,7 +43,8 @@ def compile_trees(booster: lightgbm.Booster, out: Path) -> dict[str, str]:
 
     files = {target: f"head-{target}.so" for target in TARGETS}
     with tempfile.TemporaryDirectory() as folder:
-        tl2cgen.generate_c_code(treelite.frontend.from_lightgbm(booster), folder, params={})
+        with stderr_to():  # notices that don't concern the user
+            tl2cgen.generate_c_code(treelite.frontend.from_lightgbm(booster), folder, params={})
         for target, triple in TARGETS.items():
             command = ["cc", "-target", triple, "-O2", "-shared", "-fPIC", "-s", "main.c", "-o", files[target]]
             done = subprocess.run(

@@ -51,7 +51,7 @@ def run(settings: Settings, out: Path, views: Path) -> None:
 
     rng = np.random.default_rng(settings.seed)
     files = export_network(model, ["kind"], [{"thumbnail": sampler.draw(rng, 2)[0]} for _ in range(100)], out, "scope")
-    write_part(out, "scope", {"kind": "thumbnail", "size": settings.size, "other_from": 0.5, "files": files})
+    write_part(out, "scope", {"kind": "thumbnail", "size": settings.size, "files": files})
     _check_on_held_out(settings, out, views)
 
 
