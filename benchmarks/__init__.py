@@ -1,0 +1,1 @@
+"""Speed, memory and size, against peers in the same run. See docs/speed.md."""
