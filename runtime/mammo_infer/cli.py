@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -59,7 +60,9 @@ def main(inputs: tuple[Path, ...], **options: Any) -> None:
     logging.disable()  # the decoders' warnings quote header values
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, but NumPy and OpenCV would each start a pool
     gc.set_threshold(100_000)  # the imports make many objects and no garbage
-    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))  # so that drafts are removed
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _frame: sys.exit(128 + number))  # so that drafts are removed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -119,7 +122,7 @@ def _load(options: dict[str, Any], threads: int) -> "Model":
     from mammo_infer.model import Model
 
     cv2.setNumThreads(threads)
-    with stderr_to():
+    with stderr_to() if options["engine"] == "litert" else nullcontext():  # ONNX Runtime names a missing library
         model = Model.load(
             options["model"] or options["modality"],
             engine=options["engine"],

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -78,11 +79,17 @@ def _is_image(path: Path) -> bool:
         return False
     try:
         # A broken image must be reported, not skipped.
-        return path.suffix.lower() in _IMAGE_SUFFIXES or detect_format(path) is not None
+        return path.suffix.lower() in _IMAGE_SUFFIXES or detect_format(path) is not None or _is_failed_copy(path)
     except UnreadableError:
         return False
     except OSError:
         return True
+
+
+def _is_failed_copy(path: Path) -> bool:
+    """Empty or all zeros, under a name such as DICOM files have: IM0002, or a UID."""
+    with path.open("rb") as file:
+        return bool(re.fullmatch(r"\w*\d(\.\d+)*", path.name)) and not any(file.read(256))
 
 
 def _manifest_jobs(manifest: Path, request: Request) -> list[Job]:

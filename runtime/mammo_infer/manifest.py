@@ -11,13 +11,13 @@ from mammo_infer.geometry import Box
 from mammo_infer.tables import read_table
 
 BOX_COLUMNS = ("x", "y", "width", "height")
-_LABELS = {
+LABELS = {
     "benign": "benign",
     "benign_without_callback": "benign",
     "malignant": "malignant",
     "normal": "normal",
 }
-_SPLITS = {
+SPLITS = {
     "train": "train",
     "training": "train",
     "val": "validation",
@@ -65,7 +65,7 @@ def read_rows(path: Path) -> list[Row | BadRow]:
         try:
             if any(cells[len(header) :]):
                 raise UsageError("more cells than the header has; quote a value that holds the separator")
-            rows.append(_parse_row(where, columns, path.parent))
+            rows.append(parse_row(where, columns, path.parent))
         except UsageError as error:
             rows.append(BadRow(path.parent / columns["image"].replace("\\", "/"), f"{where}: {error}", columns))
     return rows
@@ -80,7 +80,7 @@ def read_manifest(path: Path) -> list[Row]:
     return [row for row in rows if isinstance(row, Row)]
 
 
-def _parse_row(where: str, columns: dict[str, str], folder: Path) -> Row:
+def parse_row(where: str, columns: dict[str, str], folder: Path) -> Row:
     given = {name: cell for name, cell in columns.items() if cell.lower() not in BLANKS}
     image = _locate(given.get("image", ""), folder)
     if image is None:
@@ -91,8 +91,8 @@ def _parse_row(where: str, columns: dict[str, str], folder: Path) -> Row:
         box=_box(given) if {"x", "y"} & columns.keys() else None,  # or width and height are the image's
         mask=_locate(given.get("mask", ""), folder),
         patient=given.get("patient"),
-        label=_word("label", given.get("label"), _LABELS),
-        split=_word("split", given.get("split"), _SPLITS),
+        label=_word("label", given.get("label"), LABELS),
+        split=_word("split", given.get("split"), SPLITS),
         descriptors=Descriptors.parse(**{name: given.get(name) for name in DESCRIPTOR_NAMES}),
         columns=columns,
     )

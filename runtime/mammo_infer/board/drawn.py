@@ -16,7 +16,9 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 
+from mammo_infer.calibration import DIGITS
 from mammo_infer.geometry import Box
+from mammo_infer.images import read_image
 from mammo_infer.model import Model
 from mammo_infer.preprocess.view import View
 from mammo_infer.scope import ScopeCheck
@@ -82,6 +84,9 @@ def drawn_answer(model: Model, path: Path) -> dict[str, float | None]:
         "described_mass": model.predict(path, _MASS, shape="irregular", margins="spiculated").probability,
         "tissue": model.predict(path, _TISSUE).probability,
     }
+    if model.scope:
+        chances = model.scope.chances(model.view.view(read_image(path).pixels))
+        answer |= {f"scope_{kind}": round(chance, DIGITS) for kind, chance in chances.items()}
     if model.finder:
         result = model.predict(path, min_score=0)
         answer |= {"image": result.probability, "score": next((each.score for each in result.findings), 0)}

@@ -1,11 +1,14 @@
 """ONNX Runtime, on the CPU or through another of its providers."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
 from mammo_infer.errors import MissingExtraError, UsageError
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it would report to its maker, and reads this only on import
 try:
     import onnxruntime
 except ImportError as error:
@@ -32,15 +35,25 @@ class Engine:
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         # By default it would go on with the CPU, after a warning, when a provider fails to start or to run.
-        advice = "check its driver and libraries"
-        try:
-            self._session = onnxruntime.InferenceSession(content, options, list(providers), enable_fallback=False)
-        except RuntimeError as error:
-            raise UsageError(f"{', '.join(providers)} did not start ({error}); {advice}") from error
-        if failed := [name for name in providers if name not in self._session.get_providers()]:
-            raise UsageError(f"{failed[0]} is installed but did not start; {advice}")
+        self._providers = list(providers)
+        with self._blaming_the_provider("did not start"):
+            self._session = onnxruntime.InferenceSession(content, options, self._providers, enable_fallback=False)
+            if failed := [name for name in providers if name not in self._session.get_providers()]:
+                raise RuntimeError(f"{failed[0]} is not in use")
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in inputs.items()}
-        return dict(zip(self._outputs, self._session.run(None, arrays), strict=True))
+        with self._blaming_the_provider("failed"):
+            return dict(zip(self._outputs, self._session.run(None, arrays), strict=True))
+
+    @contextmanager
+    def _blaming_the_provider(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # ONNX Runtime's share no root
+            if self._providers == list(_CPU):
+                raise
+            raise UsageError(
+                f"{', '.join(self._providers)} {what} ({error}); check its driver and libraries"
+            ) from error

@@ -4,15 +4,20 @@ import struct
 
 from mammo_infer.errors import UnreadableError
 
+_END_OF_IMAGE = b"\xff\xd9"
 _FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC5, 0xC6, 0xC7, 0xC9, 0xCA, 0xCB, 0xCD, 0xCE, 0xCF, 0xF7}
 
 
 def jpeg_shape(stream: bytes) -> tuple[int, int, int]:
     """Rows, columns and samples, from the frame header of JPEG or JPEG-LS (ITU T.81 B.2.2, T.87 C.2.2)."""
+    return struct.unpack_from(">HHB", stream, _frame_header(stream) + 5)
+
+
+def _frame_header(stream: bytes) -> int:
     at = 2
     while (marker := stream[at + 1]) not in _FRAME_MARKERS:
         at += 1 if marker == 0xFF else 2 + int.from_bytes(stream[at + 2 : at + 4], "big")
-    return struct.unpack_from(">HHB", stream, at + 5)
+    return at
 
 
 def jpeg2000_shape(stream: bytes) -> tuple[int, int, int]:
@@ -22,6 +27,8 @@ def jpeg2000_shape(stream: bytes) -> tuple[int, int, int]:
 
 
 def check_is_whole(stream: bytes) -> None:
-    """libjpeg would fill in a missing end with grey."""
-    if b"\xff\xd9" not in stream.rstrip(b"\0")[-1024:]:
-        raise UnreadableError("the compressed picture was cut short; export the file again")
+    """libjpeg would fill in all that follows an early end, or a missing one, with grey."""
+    is_jpeg = stream.startswith(b"\xff\xd8")
+    end = stream.find(_END_OF_IMAGE, _frame_header(stream)) if is_jpeg else stream.rfind(_END_OF_IMAGE)
+    if end < 0 or len(stream[end:].rstrip(b"\0")) > 1024:
+        raise UnreadableError("the compressed picture is damaged or was cut short; export the file again")

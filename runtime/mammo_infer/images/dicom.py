@@ -32,10 +32,14 @@ def read_dicom(path: Path, threads: int) -> GreyImage:
         check_size(dataset.get("Rows") or 0, dataset.get("Columns") or 0)
         if "PixelData" not in dataset:
             raise UnreadableError("no pixel data: the file is damaged or was cut short; export it again")
-        if not dataset.file_meta.get("TransferSyntaxUID"):
-            implicit, little_endian = dataset.original_encoding
-            dataset.file_meta.TransferSyntaxUID = _SYNTAX_OF_ENCODING[bool(implicit), bool(little_endian)]
+        dataset.file_meta.TransferSyntaxUID = transfer_syntax(dataset)
         return GreyImage(displayed(stored_values(dataset, threads), dataset), facts)
+
+
+def transfer_syntax(dataset: pydicom.Dataset) -> uid.UID:
+    """As stated, or else as the file turned out to be encoded."""
+    implicit, little_endian = dataset.original_encoding
+    return dataset.file_meta.get("TransferSyntaxUID") or _SYNTAX_OF_ENCODING[bool(implicit), bool(little_endian)]
 
 
 def _check_inflated_size(path: Path) -> bool:

@@ -53,7 +53,18 @@ def _decompress(dataset: Dataset, shape: tuple[int, int, int], threads: int) -> 
         decoder = "htj2k_decode"
     options = {"numthreads": threads} if decoder == "jpeg2k_decode" else {}
     values: np.ndarray = getattr(imagecodecs, decoder)(frame, **options)
+    if syntax in (uid.JPEGLossless, uid.JPEGLosslessSV1) and _ran_below_zero(values, dataset):
+        raise UnreadableError("the compressed picture is damaged; export the file again")
     lossy_jpeg = syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)  # which converts by itself
     if values.ndim == 3 and dataset.PhotometricInterpretation == "YBR_FULL" and not lossy_jpeg:
         return convert_color_space(values, "YBR_FULL", "RGB")
     return values
+
+
+def _ran_below_zero(values: np.ndarray, dataset: Dataset) -> bool:
+    """Lossless JPEG adds up differences, so after damage its sums drift, and slide from 0 round to 65,535."""
+    bits = dataset.get("BitsStored") or 16
+    if values.itemsize != 2 or dataset.get("PixelRepresentation") == 1 or not int(values.max()) >> bits:
+        return False
+    just_below, just_above = (values > 0xFF00) & (values < 0xFFFF), values < 0x100
+    return bool((just_below[:, 1:] & just_above[:, :-1]).any())

@@ -60,14 +60,18 @@ def check_tags(dataset: Dataset, facts: Facts) -> None:
 def _check_is_2d(dataset: Dataset, sop_class: uid.UID, facts: Facts) -> None:
     [frames, *_] = positive_numbers(dataset, "NumberOfFrames") or [1]
     image_type = words(dataset, "ImageType")
-    tomosynthesis = sop_class in _TOMOSYNTHESIS_CLASSES or any(word.startswith("TOMO") for word in image_type)
+    tomosynthesis = (
+        sop_class in _TOMOSYNTHESIS_CLASSES
+        or any(word.startswith("TOMO") or word == "VOLUME" for word in image_type)
+        or re.search(r"TOMO\w* (RECON|PROJ|SLICE)", text(dataset, "SeriesDescription"))
+    )
     if frames > 1:
         kind = "tomosynthesis volume" if tomosynthesis else "multi-frame image"
         raise OutOfScopeError(f"{kind} ({frames:.0f} frames); send a 2D mammogram instead")
     if tomosynthesis and not facts.synthesized:
         raise OutOfScopeError("tomosynthesis slice or projection; send a 2D mammogram instead")
-    if {"SUBTRACTION", "RECOMBINED"} & set(image_type):
-        raise OutOfScopeError("contrast subtraction image; send the low-energy image instead")
+    if {"SUBTRACTION", "RECOMBINED", "HIGH_ENERGY"} & set(image_type):
+        raise OutOfScopeError("contrast subtraction or high-energy image; send the low-energy image instead")
 
 
 def _special_view(dataset: Dataset) -> str | None:

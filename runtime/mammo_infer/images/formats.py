@@ -1,5 +1,6 @@
 """Tell a file's format from its first bytes, since DICOM files often have no extension."""
 
+import os
 from pathlib import Path
 
 from mammo_infer.errors import UnreadableError
@@ -15,7 +16,7 @@ _SIGNATURES = {
 
 
 def detect_format(path: Path) -> str | None:
-    if path.exists() and not path.is_file():
+    if os.path.exists(path) and not os.path.isfile(path):
         raise UnreadableError("not a regular file")
     with path.open("rb") as file:
         start = file.read(132)

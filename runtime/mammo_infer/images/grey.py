@@ -30,7 +30,7 @@ def check_size(height: int, width: int) -> None:
 
 def colour_to_grey(rgb: np.ndarray) -> np.ndarray:
     """Grey saved as colour, perhaps with a few coloured marks. A picture that is really in colour is refused."""
-    sample = rgb[::4, ::4].astype(np.float32)
+    sample = rgb[::8, ::8, :3].astype(np.float32)
     if (np.ptp(sample, axis=2) > 0.1 * sample.max()).mean() > 0.1:
         raise OutOfScopeError("a colour picture, such as a photograph; send the mammogram itself, in grey")
     return cv2.cvtColor(np.ascontiguousarray(rgb), cv2.COLOR_RGB2GRAY)
@@ -40,15 +40,24 @@ def to_unsigned(pixels: np.ndarray) -> np.ndarray:
     """8- and 16-bit pixels as they are; any other type stretched over 16 bits."""
     if pixels.dtype in (np.uint8, np.uint16):
         return pixels
-    values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
-    return stretch(values)
+    values = pixels.astype(np.float32, copy=False)
+    return stretch(values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0))
 
 
 def stretch(values: np.ndarray) -> np.ndarray:
     """The values spread over the whole 16-bit range."""
     low, high = float(values.min()), float(values.max())
     gain = 65535 / (high - low) if high > low else 0.0
-    return np.rint((values - np.float32(low)) * np.float32(gain)).clip(0, 65535).astype(np.uint16)
+    scaled = values - np.float32(low)
+    scaled *= np.float32(gain)
+    return np.rint(scaled, out=scaled).clip(0, 65535, out=scaled).astype(np.uint16)
+
+
+def without_glare(pixels: np.ndarray) -> np.ndarray:
+    """Dim marks far above all tissue, such as a label at 65,535 on 12-bit data, which would flatten the rest."""
+    low = int(pixels.min())
+    ceiling = low + 2 * (percentile(pixels[::8, ::8], 99) - low)
+    return np.minimum(pixels, ceiling) if low < ceiling < pixels.max() else pixels
 
 
 def percentile(values: np.ndarray, percent: float) -> int:

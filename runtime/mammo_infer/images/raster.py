@@ -88,8 +88,8 @@ def _to_grey(samples: np.ndarray) -> np.ndarray:
     if samples.ndim == 2:
         return samples
     channels = samples.shape[2]
-    grey = colour_to_grey(samples[..., :3]) if channels >= 3 else samples[..., 0]
+    grey = colour_to_grey(samples) if channels >= 3 else samples[..., 0]
     alpha = samples[..., -1]
     if channels in (2, 4) and alpha.min() != alpha.max():  # what is transparent is background
-        return np.rint(grey * (alpha / np.float32(alpha.max()))).astype(grey.dtype)
+        return cv2.multiply(grey, alpha, scale=1 / int(alpha.max()))
     return grey

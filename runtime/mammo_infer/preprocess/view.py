@@ -7,7 +7,7 @@ import numpy as np
 from mammo_infer.bundle import Part
 from mammo_infer.engines import EngineChoice
 from mammo_infer.geometry import Box, Mapping
-from mammo_infer.images.grey import percentile, shrink, stretch
+from mammo_infer.images.grey import shrink, stretch, without_glare
 from mammo_infer.preprocess.breast import Breast, find_breast
 from mammo_infer.preprocess.margins import find_picture
 from mammo_infer.preprocess.steps import Step, apply_steps
@@ -55,13 +55,6 @@ class ViewSpec:
         height, width = content.shape
         if content.dtype == np.uint8:
             content = content * np.uint16(257)  # or shrinking would round away the fractions
-        working = apply_steps(stretch(_without_glare(shrink(content, self.size))), self.steps)
+        working = apply_steps(stretch(without_glare(shrink(content, self.size))), self.steps)
         mapping = Mapping(columns.start, rows.start, working.shape[1] / width, working.shape[0] / height)
         return View(working, mapping, Box(0, 0, pixels.shape[1], pixels.shape[0]), find_breast(working))
-
-
-def _without_glare(pixels: np.ndarray) -> np.ndarray:
-    """Dim marks far above all tissue, such as a label at 65,535 on 12-bit data, which would flatten the rest."""
-    low = int(pixels.min())
-    ceiling = low + 2 * (percentile(pixels[::8, ::8], 99) - low)
-    return np.minimum(pixels, ceiling) if low < ceiling < pixels.max() else pixels

@@ -7,7 +7,7 @@ import numpy as np
 
 from mammo_infer.finder import HeatMap
 from mammo_infer.geometry import Box, Mapping
-from mammo_infer.images.grey import shrink, stretch
+from mammo_infer.images.grey import shrink, stretch, without_glare
 from mammo_infer.reports.files import replacing
 from mammo_infer.reports.text import percent
 from mammo_infer.result import Result
@@ -25,7 +25,7 @@ def write_overlay(path: Path, result: Result, pixels: np.ndarray, heat: HeatMap 
 
 
 def draw_overlay(result: Result, pixels: np.ndarray, heat: HeatMap | None) -> np.ndarray:
-    grey = (stretch(shrink(pixels, _LONG_SIDE)) >> 8).astype(np.uint8)
+    grey = (stretch(without_glare(shrink(pixels, _LONG_SIDE))) >> 8).astype(np.uint8)
     if (enlarge := _MIN_WIDTH / max(grey.shape)) > 1:
         grey = cv2.resize(grey, None, fx=enlarge, fy=enlarge, interpolation=cv2.INTER_CUBIC)
     height, width = grey.shape
