@@ -1,14 +1,11 @@
 """The `mammo-export` command."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
-from mammo_infer.errors import MammoError, MissingExtraError, UsageError
+from mammo_export.errors import reporting_errors
+from mammo_export.importing.cli import importers
 
 _manifest = click.Path(exists=True, dir_okay=False, path_type=Path)
 _folder = click.Path(file_okay=False, path_type=Path)
@@ -19,21 +16,13 @@ _data = click.option(
 _more_data = click.argument("more_data", nargs=-1, type=_manifest, metavar="")
 
 
-@contextmanager
-def _reporting_errors() -> Iterator[None]:
-    try:
-        if not all(find_spec(package) for package in ("tf_keras", "lightgbm", "pydantic")):
-            raise MissingExtraError("mammo-export", "export")
-        yield
-    except (MammoError, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(2 if isinstance(error, UsageError | MissingExtraError) else 1)
-
-
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="mammo-edge")
 def main() -> None:
     """Train, export and evaluate the bundles that mammo-infer runs."""
+
+
+main.add_command(importers)
 
 
 @main.command()
@@ -43,7 +32,7 @@ def main() -> None:
 @click.option("--out", required=True, type=_folder, help="The run's folder. Give it again to resume.")
 def run(recipe: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: Path) -> None:
     """Run RECIPE, a shipped name or a TOML file, from manifests to a verified bundle in OUT/bundle."""
-    with _reporting_errors():
+    with reporting_errors():
         from mammo_export.recipe import load_recipe
         from mammo_export.run import run_recipe
 
@@ -63,7 +52,7 @@ def run(recipe: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: P
 @click.option("--record", metavar="TITLE", help="Also store the results in the bundle and its model card.")
 def evaluate(bundle: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: Path, record: str | None) -> None:
     """Measure BUNDLE through the runtime, on the manifests' test rows, or on all rows if they have no split."""
-    with _reporting_errors():
+    with reporting_errors():
         from mammo_export.evaluation.evaluate import evaluate_bundle
 
         click.echo(evaluate_bundle(bundle, [*data, *more_data], out, record))

@@ -1,7 +1,9 @@
 """Manifest rows, checked for training and stored for the stages."""
 
+import os
 import re
 from dataclasses import asdict, astuple, dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -59,10 +61,15 @@ class Case:
 
 
 def read_cases(manifests: list[Path]) -> list[Case]:
-    return [_case(row) for manifest in manifests for row in read_manifest(manifest)]
+    return [to_case(row) for manifest in manifests for row in read_manifest(manifest)]
 
 
-def _case(row: Row) -> Case:
+def patient_id(written: str) -> str:
+    """p_001 and P_001 must not end up on two sides, nor 007 and the 7 that a spreadsheet makes of it."""
+    return re.sub(r"^0+(?=\d+$)", "", written.upper())
+
+
+def to_case(row: Row) -> Case:
     if row.patient is None or row.label is None:
         raise DataError(f"{row.where}: needs a 'patient' and a 'label'")
     if row.split is None and "split" in row.columns:
@@ -70,8 +77,7 @@ def _case(row: Row) -> Case:
     return Case(
         where=row.where,
         image=str(row.image.resolve()),
-        # p_001 and P_001 must not end up on two sides, nor 007 and the 7 that a spreadsheet makes of it.
-        patient=re.sub(r"^0+(?=\d+$)", "", row.patient.upper()),
+        patient=patient_id(row.patient),
         label=row.label,
         box=row.box,
         mask=str(row.mask.resolve()) if row.mask and not row.box and row.label != "normal" else None,
@@ -80,15 +86,21 @@ def _case(row: Row) -> Case:
     )
 
 
-def write_manifest(path: Path, cases: list[Case]) -> None:
+def write_manifest(path: Path, cases: list[Case], relative: bool = False) -> None:
+    def place(file: str | None) -> str | None:
+        # With a leading dot, so that no name looks like a formula.
+        return os.path.join(".", os.path.relpath(file, path.resolve().parent)) if file and relative else file
+
+    header = ["image", "patient", "label", "split", *BOX_COLUMNS, "mask", *DESCRIPTOR_NAMES]
     rows = [
-        [case.image, case.patient, case.label, case.split, *(case.box or [None] * 4), case.mask]
-        + ["-".join(value) if isinstance(value, tuple) else value for value in astuple(case.descriptors)]
+        [place(case.image), case.patient, case.label, case.split, *(case.box or [None] * 4), place(case.mask)]
+        + ["-".join(value) or None if isinstance(value, tuple) else value for value in astuple(case.descriptors)]
         for case in cases
     ]
-    with csv_writer(path, ["image", "patient", "label", "split", *BOX_COLUMNS, "mask", *DESCRIPTOR_NAMES]) as write:
+    filled = [index < 3 or any(row[index] is not None for row in rows) for index in range(len(header))]
+    with csv_writer(path, compress(header, filled)) as write:
         for row in rows:
-            write(row)
+            write(compress(row, filled))
 
 
 def save_cases(folder: Path, cases: list[Case]) -> None:

@@ -51,7 +51,7 @@ def _checksum(case: Case, file: Path) -> str:
         raise DataError(f"{case.where}: {file}: {error.strerror}") from error
 
 
-def _contents(cases: list[Case]) -> dict[str, str]:
+def image_contents(cases: list[Case]) -> dict[str, str]:
     """Equal for copies of one image. A file is opened only if another has its size."""
     by_size: dict[int, dict[str, Case]] = defaultdict(dict)
     for case in cases:
@@ -62,7 +62,7 @@ def _contents(cases: list[Case]) -> dict[str, str]:
 
 
 def check_no_overlap(cases: list[Case]) -> None:
-    contents = _contents(cases)
+    contents = image_contents(cases)
     first_of_patient: dict[str, Case] = {}
     first_of_image: dict[str, Case] = {}
     for case in cases:

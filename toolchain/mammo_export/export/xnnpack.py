@@ -56,7 +56,8 @@ def _small_depthwise(graph: Graph, op: Any) -> list[Any]:
         return [op]
     steps = graph.main.tensors[output].quantization
     scale = _PARTIAL_SUM_HEADROOM * steps.scale[0] * (1 + abs(steps.zeroPoint[0]) / 128)
-    ops, sums = [], [graph.new_tensor_like(output) for _ in range(4)]
+    ops: list[Any] = []
+    sums = [graph.new_tensor_like(output) for _ in range(4)]
     for index in sums:
         graph.main.tensors[index].quantization = schema.QuantizationParametersT(scale=[scale], zeroPoint=[0])
     for (rows, columns), part in zip(_GRIDS, sums, strict=False):

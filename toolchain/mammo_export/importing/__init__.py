@@ -1,0 +1,1 @@
+"""`mammo-export import`: from a data set as it is distributed to a manifest."""

@@ -1,0 +1,140 @@
+"""Any spreadsheet with a folder of images, joined on the file's name, or on DICOM tags and the side."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import zip_longest
+from pathlib import Path, PurePosixPath
+
+from mammo_export.data.cases import patient_id
+from mammo_export.errors import DataError
+from mammo_export.importing.draft import Draft
+from mammo_export.importing.scan import Found, PatientRule, scan
+from mammo_infer.descriptors import DESCRIPTOR_NAMES
+from mammo_infer.errors import UsageError
+from mammo_infer.manifest import BOX_COLUMNS
+from mammo_infer.tables import read_table
+
+_COPIED = ("split", *BOX_COLUMNS, *DESCRIPTOR_NAMES)
+COLUMNS = ("image", "patient", "accession", "side", "view", "label", "mask", "outline_x", "outline_y", *_COPIED)
+_SIDES = {"l": "left", "left": "left", "lt": "left", "r": "right", "right": "right", "rt": "right"}
+
+Cells = dict[str, str]
+# A row's images, or else why it has none.
+Join = Callable[[Cells], list[Found] | str]
+
+
+def import_table(
+    draft: Draft, table: Path, folder: Path, columns: dict[str, str], only: list[tuple[str, str]], rule: PatientRule
+) -> None:
+    """`columns` gives the table's name for each of `COLUMNS`. `only` holds pairs of a column and a value to keep."""
+    rows = _read(draft, table, columns, only)
+    given = set(rows[0][1]) if rows else set(COLUMNS)
+    if "image" not in given and not ("side" in given and given & {"patient", "accession"}):
+        raise UsageError(
+            "the table needs an image column, or a side column with a patient or accession column; "
+            "name them, as in --column image='File Name'"
+        )
+    images = scan(folder, draft)
+    by_name = _by_name(images)
+    join = by_name if "image" in given else _by_tags(images, "accession" if "accession" in given else "patient")
+    matched: list[tuple[str, Cells, Found]] = []
+    used: set[Path] = set()
+    for where, cells in rows:
+        found, masks = join(cells), by_name({"image": cells["mask"]}) if cells.get("mask") else []
+        if isinstance(found, str) or isinstance(masks, str):
+            draft.leave_out(where, found if isinstance(found, str) else f"its mask: {masks}")
+        elif len(found) > 1 and (masks or cells.get("x")):
+            draft.leave_out(where, "its box could belong to several images; give an image or view column")
+        else:
+            matched += [(where, cells | {"mask": str(masks[0].path) if masks else ""}, image) for image in found]
+            used |= {each.path for each in (*found, *masks)}
+
+    patients = {} if "patient" in given else rule.patients([image for _, _, image in matched])
+    for where, cells, image in matched:
+        copied = {name: cells.get(name) for name in (*_COPIED, "mask")}
+        if not {"x", "y"} & cells.keys():
+            copied["width"] = copied["height"] = None
+        draft.add(where, image.path, cells["label"], patient=patients.get(image.path) or cells["patient"], **copied)
+    for image in images:
+        if image.path not in used:
+            draft.leave_out(image.path, "no row matches it")
+
+
+def _read(draft: Draft, table: Path, columns: dict[str, str], only: list[tuple[str, str]]) -> list[tuple[str, Cells]]:
+    if unknown := set(columns) - set(COLUMNS):
+        raise UsageError(f"--column {min(unknown)}=...: the names are {', '.join(COLUMNS)}")
+    sources = {name: columns.get(name, name).lower() for name in COLUMNS}
+    header, lines = read_table(table, sources["label"])
+    for source in [*columns.values(), *(column for column, _ in only)]:
+        if source.lower() not in header:
+            raise DataError(f"{table}: no column is named '{source}', only {', '.join(filter(None, header))}")
+    if twice := [source for source in sources.values() if header.count(source) > 1]:
+        raise DataError(f"{table}: two columns are named '{twice[0]}'; rename one")
+    wanted = defaultdict(set)
+    for column, value in only:
+        wanted[column.lower()].add(value.lower())
+    rows = []
+    for number, line in lines:
+        where, cells = f"{table}, row {number}", dict(zip_longest(header, map(_whole, line), fillvalue=""))
+        if any(line[len(header) :]):
+            raise DataError(f"{where}: more cells than the header has; quote a value that holds the separator")
+        if any(cells[column].lower() not in values for column, values in wanted.items()):
+            draft.leave_out(where, "not chosen by --only")
+        elif [cell.lower() for cell in line] != header:
+            named = {name: cells[source] for name, source in sources.items() if source in header}
+            rows.append((where, named | _box_around_outline(where, named)))
+    return rows
+
+
+def _box_around_outline(where: str, cells: Cells) -> Cells:
+    if not (cells.get("outline_x") or cells.get("outline_y")):
+        return {}
+    try:
+        xs, ys = ([float(word) for word in cells.get(name, "").split()] for name in ("outline_x", "outline_y"))
+        box = min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+    except ValueError:
+        raise DataError(f"{where}: outline_x and outline_y each hold numbers, with spaces between") from None
+    return {name: f"{value:g}" for name, value in zip(BOX_COLUMNS, box, strict=True)}
+
+
+def _whole(cell: str) -> str:
+    """A spreadsheet's 3.0."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", cell)
+
+
+def _by_name(images: list[Found]) -> Join:
+    """The end of the path, with or without its extension; or else the name up to its first underscore."""
+    exact, loose = defaultdict(list), defaultdict(list)
+    for image in images:
+        for parts in {image.relative.parts, image.relative.with_suffix("").parts}:
+            for start in range(len(parts)):
+                exact["/".join(parts[start:]).lower()].append(image)
+        loose[image.path.stem.split("_")[0].lower()].append(image)
+
+    def join(cells: Cells) -> list[Found] | str:
+        parts = PurePosixPath(cells["image"].replace("\\", "/").lower()).parts
+        # The table may come from another computer, with other folders above these.
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        whole_paths = [each for end in endings[1:] for each in exact[end] if each.relative.as_posix().lower() == end]
+        found = exact["/".join(parts)] or whole_paths[:1] or loose["/".join(parts)]
+        return found if len(found) == 1 else "several images match it" if found else "no image matches it"
+
+    return join
+
+
+def _by_tags(images: list[Found], key: str) -> Join:
+    breasts = defaultdict(list)
+    for image in images:
+        breasts[patient_id(getattr(image, key)), image.facts.side].append(image)
+
+    def join(cells: Cells) -> list[Found] | str:
+        side, view = _SIDES.get(cells["side"].lower()), cells.get("view", "").upper()
+        if not side or not cells[key]:
+            return f"it has no {key}" if side else "its side is not left or right"
+        found = [image for image in breasts[patient_id(cells[key]), side] if view in ("", image.facts.view)]
+        if key == "patient" and len({image.facts.study for image in found}) > 1:
+            return "its breast has several studies, and the label may hold for one; give an accession column"
+        return found or "no image matches it"
+
+    return join
