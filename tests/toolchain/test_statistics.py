@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from sklearn import metrics
 from sklearn.metrics import roc_auc_score
 
+from mammo_export.evaluation import decisions
 from mammo_export.evaluation.detection import Marks, sensitivity_at
+from mammo_export.evaluation.evaluate import evaluate_bundle
 from mammo_export.evaluation.statistics import auc, auc_estimate, mean_estimate, platt
 from mammo_export.heads.calibrate import fit_scale
 from mammo_infer import Box
@@ -49,3 +52,34 @@ def test_free_response_sensitivity():
         Marks.match([(elsewhere, 0.6), (mass, 0.5), (elsewhere, 0.4)], [mass, Box(90, 90, 5, 5)]),
     ]
     assert [sensitivity_at(images, rate) for rate in (0, 0.5, 1, 9)] == pytest.approx([1 / 3, 1 / 3, 2 / 3, 2 / 3])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_agreement_matches_scikit_learn(seed):
+    labels, noise = np.random.default_rng(seed).random((2, 90)) < 0.3
+    flagged = labels ^ noise
+    expected = {
+        "accuracy": metrics.accuracy_score,
+        "precision": metrics.precision_score,
+        "f1": metrics.f1_score,
+        "kappa": metrics.cohen_kappa_score,
+        "mcc": metrics.matthews_corrcoef,
+    }
+    found = decisions.agreement(decisions.confusion(labels, flagged))
+    assert found == pytest.approx({name: score(labels, flagged) for name, score in expected.items()})
+
+
+def test_calibration_error_weighs_each_bin_by_its_count():
+    labels, probabilities = np.array([0, 0, 0, 1, 1], bool), np.array([0.22, 0.22, 0.28, 0.28, 1.0])
+    assert decisions.calibration_error(labels, probabilities) == pytest.approx(0)
+    assert decisions.calibration_error(~labels, probabilities) == pytest.approx((4 * 0.5 + 1) / 5)
+
+
+def test_a_report_on_one_class_keeps_users_text_as_text(png, mass, tmp_path):
+    manifest = tmp_path / "<b>.csv"
+    box = ",".join(map(str, mass))
+    manifest.write_text(f"image,patient,label,x,y,width,height,view\n{png},A,benign,{box},<script>|[a](b)\n")
+    evaluate_bundle("mammogram", [manifest], tmp_path, None)
+    page = (tmp_path / "report.html").read_text()
+    assert "View: &lt;SCRIPT&gt;|[A](B)" in page
+    assert "<b>" not in page

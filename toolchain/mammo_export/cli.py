@@ -48,7 +48,7 @@ def run(recipe: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: P
 @click.argument("bundle")
 @_data
 @_more_data
-@click.option("--out", required=True, type=_folder, help="Where to write results.json and results.md.")
+@click.option("--out", required=True, type=_folder, help="Where to write results.json and report.html.")
 @click.option("--record", metavar="TITLE", help="Also store the results in the bundle and its model card.")
 def evaluate(bundle: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: Path, record: str | None) -> None:
     """Measure BUNDLE through the runtime, on the manifests' test rows, or on all rows if they have no split."""

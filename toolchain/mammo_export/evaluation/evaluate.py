@@ -7,12 +7,15 @@ from mammo_export.data.split import ROLES_FILE, TEST, check_no_overlap
 from mammo_export.errors import DataError
 from mammo_export.evaluation.images import measure_images
 from mammo_export.evaluation.masses import measure_masses
+from mammo_export.evaluation.page import report_page
 from mammo_export.evaluation.subjects import load_subjects
 from mammo_export.evaluation.tables import evaluation_tables
 from mammo_export.export.assemble import seal
 from mammo_export.files import read_json, write_json
 from mammo_infer.bundle import Bundle
+from mammo_infer.manifest import read_manifest
 from mammo_infer.model import Model
+from mammo_infer.reports.files import replacing
 
 
 def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record: str | None) -> str:
@@ -30,21 +33,24 @@ def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record:
     _refuse_training_patients(tested, bundle.folder.parent)
     out.mkdir(parents=True, exist_ok=True)
 
-    subjects, unread = load_subjects(model, tested)
+    views = {row.where: row.columns.get("view", "") for manifest in manifests for row in read_manifest(manifest)}
+    subjects, unread = load_subjects(model, tested, views)
+    masses, mass_answers = measure_masses(model, subjects, training)
+    images, image_answers, marks = measure_images(model, subjects)
     results = {
         "model": vars(model.name),
         "patients": len({subject.patient for subject in subjects}),
         "images_not_analysed": unread,
-        "masses": measure_masses(model, subjects, training),
-        "images": measure_images(model, subjects) if model.finder else None,
+        "masses": masses,
+        "images": images,
     }
-    tables = evaluation_tables(results)
     write_json(out / "results.json", results)
-    (out / "results.md").write_text(tables, encoding="utf-8")
+    with replacing(out / "report.html") as draft:
+        draft.write_text(report_page(results, mass_answers, image_answers, marks), "utf-8", "backslashreplace")
     if record:
         bundle.index["results"]["evaluations"][record] = results
         seal(bundle.folder, bundle.index)
-    return tables
+    return evaluation_tables(results)
 
 
 def _refuse_training_patients(tested: list[Case], run_folder: Path) -> None:

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from mammo_export.evaluation.decisions import Answer, columns, measure_answers, measure_groups
 from mammo_export.evaluation.detection import Marks, sensitivity_at
-from mammo_export.evaluation.statistics import Estimate, auc_estimate, estimate, flag_rates, mean_estimate
+from mammo_export.evaluation.statistics import Estimate, estimate, mean_estimate
 from mammo_export.evaluation.subjects import Subject
 from mammo_export.stage import progress, say
 from mammo_infer.model import Model
@@ -14,10 +15,11 @@ from mammo_infer.result import Result
 FALSE_ALARM_RATES = (0.5, 1, 2)
 
 
-def measure_images(model: Model, subjects: list[Subject]) -> dict[str, Any] | None:
+def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any] | None, list[Answer], list[Marks]]:
+    """The figures, each image's answer, and all of the finder's candidates."""
     whole = [subject for subject in subjects if not subject.is_crop]
-    if not whole:
-        return None
+    if not (whole and model.finder):
+        return None, [], []
     searched: list[tuple[Subject, Result]] = []
     for subject in progress(whole, "whole images"):
         result = model.predict(subject.image)
@@ -25,28 +27,25 @@ def measure_images(model: Model, subjects: list[Subject]) -> dict[str, Any] | No
             searched.append((subject, result))
         else:
             say(f"{subject.cases[0].where}: left out: {result.reason}")
-    labels = np.array([subject.malignant for subject, _ in searched])
-    patients = np.array([subject.patient for subject, _ in searched])
-    flagged = np.array([result.label == "suspicious" for _, result in searched])
+    answers = [subject.answer(result) for subject, result in searched]
+    _, _, flagged, patients = columns(answers)
     normal = np.array([subject.normal for subject, _ in searched], bool)
-    return {
-        "count": len(searched),
-        "malignant": int(labels.sum()),
+    boxed = [(subject, result) for subject, result in searched if subject.fully_boxed]
+    every = [_match(subject, model.predict(subject.image, min_score=0)) for subject, _ in progress(boxed, "candidates")]
+    figures = {
+        **measure_answers(answers),
         "normal": int(normal.sum()),
         "not_analysed": len(whole) - len(searched),
-        "auc": auc_estimate(labels, np.array([result.probability for _, result in searched]), patients),
-        **flag_rates(labels, flagged, patients),
         "normals_flagged": mean_estimate(flagged[normal], patients[normal]),
-        **_measure_marks(model, [(subject, result) for subject, result in searched if subject.fully_boxed]),
+        **_measure_marks(boxed, every),
+        "groups": measure_groups(answers),
     }
+    return figures, answers, every
 
 
-def _measure_marks(model: Model, searched: list[tuple[Subject, Result]]) -> dict[str, Any]:
+def _measure_marks(searched: list[tuple[Subject, Result]], every: list[Marks]) -> dict[str, Any]:
     patients = [subject.patient for subject, _ in searched]
     listed = [_match(subject, result) for subject, result in searched]
-    every = [
-        _match(subject, model.predict(subject.image, min_score=0)) for subject, _ in progress(searched, "candidates")
-    ]
 
     def at(rate: float) -> Estimate | None:
         return estimate(lambda rows: sensitivity_at([every[row] for row in rows], rate), patients)

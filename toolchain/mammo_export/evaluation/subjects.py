@@ -6,11 +6,15 @@ from pathlib import Path
 
 from mammo_export.data.cases import Case
 from mammo_export.errors import DataError
+from mammo_export.evaluation.decisions import Answer
 from mammo_export.stage import progress, say
 from mammo_infer.errors import MammoError
 from mammo_infer.geometry import Box
 from mammo_infer.images import read_image
 from mammo_infer.model import Model
+from mammo_infer.result import Result
+
+_SIZES = ((0.05, "0-5%"), (0.08, "5-8%"), (float("inf"), "8% or more"))
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Subject:
     cases: list[Case]
     masses: list[tuple[Case, Box]]
     is_crop: bool
+    side: float
+    view: str | None
 
     @property
     def malignant(self) -> bool:
@@ -33,9 +39,20 @@ class Subject:
     def fully_boxed(self) -> bool:
         return len(self.masses) == sum(case.label != "normal" for case in self.cases)
 
+    def answer(self, result: Result, mass: tuple[Case, Box] | None = None) -> Answer:
+        """The result for one of its masses, or for all of it."""
+        case, boxes = (mass[0], [mass[1]]) if mass else (self.cases[0], [box for _, box in self.masses])
+        share = max((box.side / self.side for box in boxes if not self.is_crop), default=None)
+        groups = {
+            "Density": " ABCD"[case.descriptors.density or 0].strip(),
+            "View": self.view,
+            "Size, of the image's long side": next((name for limit, name in _SIZES if share and share < limit), None),
+        }
+        return Answer(case.where, self.patient, case.malignant if mass else self.malignant, boxes, result, groups)
 
-def load_subjects(model: Model, cases: list[Case]) -> tuple[list[Subject], int]:
-    """The images that can be read, and how many can't."""
+
+def load_subjects(model: Model, cases: list[Case], views: dict[str, str]) -> tuple[list[Subject], int]:
+    """The images that can be read, and how many can't. `views` holds the manifests' view column, by row."""
     by_image: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
         by_image[case.image].append(case)
@@ -43,15 +60,17 @@ def load_subjects(model: Model, cases: list[Case]) -> tuple[list[Subject], int]:
     for image in progress(list(by_image), "reading images"):
         rows = by_image[image]
         try:
-            view = model.view.view(read_image(Path(image)).pixels)
+            grey = read_image(Path(image))
         except MammoError as error:
             say(f"{rows[0].where}: left out: {error}")
             continue
+        view = model.view.view(grey.pixels)
         whole = view.source if view.is_tiny else None
         boxes = [(case, case.lesion_box(view.source) or whole) for case in rows if case.label != "normal"]
         masses = [(case, box) for case, box in boxes if box]
         is_crop = view.is_tiny or any(view.is_crop_of(view.mapping.to_copy(box)) for _, box in masses)
-        subjects.append(Subject(Path(image), rows[0].patient, rows, masses, is_crop))
+        projection = grey.facts.view or views.get(rows[0].where, "").upper() or None
+        subjects.append(Subject(Path(image), rows[0].patient, rows, masses, is_crop, view.source.side, projection))
     if not subjects:
         raise DataError("none of the test images can be read")
     return subjects, len(by_image) - len(subjects)

@@ -1,5 +1,6 @@
 """An evaluation's results as Markdown."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,10 +11,26 @@ WAY_TITLES = {
     "described": "With shape, margins, density and subtlety",
     "assessed": "With those and the BI-RADS assessment",
 }
+_GROUP_FIGURES = ("auc", "sensitivity", "specificity")
+_DETAILS = {
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "sensitivity": "Recall",
+    "specificity": "Specificity",
+    "f1": "F1",
+    "kappa": "Cohen's kappa",
+    "mcc": "Matthews correlation",
+    "calibration_error": "Calibration error",
+}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def plain(text: str) -> str:
+    """Users' text, so that Markdown takes none of it for markup."""
+    return re.sub(r"([\\`*_\[\]<>|#&])", r"\\\1", " ".join(text.split()))
 
 
 def show(figure: Estimate | None, style: str = ".3f") -> str:
@@ -30,6 +47,25 @@ def evaluation_tables(results: dict[str, Any]) -> str:
         sections.append(_masses(results["masses"]))
     if results["images"]:
         sections.append(_images(results["images"]))
+    return "\n".join(sections)
+
+
+def detail_tables(results: dict[str, Any]) -> str:
+    measured = {f"Masses: {WAY_TITLES[way].lower()}": each for way, each in (results["masses"] or {}).items()}
+    measured |= {"Whole images": results["images"]} if results["images"] else {}
+    rows: list[tuple[object, ...]] = [
+        (title, *(show(figures[key]) for figures in measured.values())) for key, title in _DETAILS.items()
+    ]
+    sections = [table(["", *measured], rows)]
+    for title, figures in measured.items():
+        rows = [
+            (f"{kind}: {plain(name)}", each["count"], each["malignant"], *(show(each[key]) for key in _GROUP_FIGURES))
+            for kind, groups in figures.get("groups", {}).items()
+            for name, each in groups.items()
+        ]
+        if rows:
+            header = ["Group", "Count", "Malignant", "AUC", "Sensitivity", "Specificity"]
+            sections += [f"**{title}, by group**\n", table(header, rows)]
     return "\n".join(sections)
 
 

@@ -1,9 +1,8 @@
 """The model card, written from a bundle's index so that it can't drift from the model."""
 
-import re
 from typing import Any
 
-from mammo_export.evaluation.tables import WAY_TITLES, evaluation_tables, show, table
+from mammo_export.evaluation.tables import WAY_TITLES, evaluation_tables, plain, show, table
 
 
 def model_card(index: dict[str, Any]) -> str:
@@ -12,7 +11,7 @@ def model_card(index: dict[str, Any]) -> str:
         (report["counts"] for report in reports.values() if "counts" in report), {}
     )
     sections = [
-        f"# Model card: {_plain(index['name'])} {_plain(index['version'])}\n",
+        f"# Model card: {plain(index['name'])} {plain(index['version'])}\n",
         "Written by `mammo-export` from `bundle.json`.\n",
         "## Limits\n",
         _limits(index["parts"], counts),
@@ -34,10 +33,6 @@ def model_card(index: dict[str, Any]) -> str:
         _verification(index["results"].get("verification", {})),
     ]
     return "\n".join(section for section in sections if section.strip())
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|#&])", r"\\\1", " ".join(text.split()))
 
 
 def _limits(parts: dict[str, Any], counts: dict[str, dict[str, int]]) -> str:
@@ -64,7 +59,7 @@ def _evaluations(evaluations: dict[str, Any]) -> list[str]:
     return [
         "Measured on this bundle, through the runtime. A mark is a hit when its centre lies in a true box. A cancer\n"
         "is found and flagged when a listed mark hits it, and both that mark and the image are labelled suspicious.\n",
-        *(f"### {_plain(title)}\n\n{evaluation_tables(results)}" for title, results in evaluations.items()),
+        *(f"### {plain(title)}\n\n{evaluation_tables(results)}" for title, results in evaluations.items()),
     ]
 
 

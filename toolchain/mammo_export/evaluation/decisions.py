@@ -1,0 +1,113 @@
+"""How good a set of answers is: its ranking, its flags and its probabilities, overall and by group."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mammo_export.evaluation.statistics import auc_estimate, estimate, flag_rates
+from mammo_infer.geometry import Box
+from mammo_infer.result import Result
+
+_BINS = 10
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the model said of one mass or one image, beside the truth."""
+
+    where: str
+    patient: str
+    malignant: bool
+    masses: list[Box]
+    result: Result
+    groups: dict[str, str | None]
+
+    @property
+    def image(self) -> Path:
+        return Path(self.result.path)
+
+    @property
+    def probability(self) -> float:
+        return self.result.probability or 0.0
+
+    @property
+    def flagged(self) -> bool:
+        return self.result.label == "suspicious"
+
+
+def columns(answers: list[Answer]) -> tuple[np.ndarray, ...]:
+    """Labels, probabilities, flags and patients."""
+    kinds = {"malignant": bool, "probability": float, "flagged": bool, "patient": str}
+    return tuple(np.array([getattr(answer, name) for answer in answers], kind) for name, kind in kinds.items())
+
+
+def confusion(labels: np.ndarray, flagged: np.ndarray) -> np.ndarray:
+    """A row for each truth and a column for each answer, with benign first."""
+    return np.bincount(2 * labels + flagged, minlength=4).reshape(2, 2)
+
+
+def agreement(counts: np.ndarray) -> dict[str, float]:
+    """From a confusion matrix, since scikit-learn's checks would take most of the time of thousands of resamples."""
+    (right_no, wrong_yes), (wrong_no, right_yes) = counts.astype(float)
+    (no, yes), (said_no, said_yes) = counts.sum(axis=1, dtype=float), counts.sum(axis=0, dtype=float)
+    excess = right_yes * right_no - wrong_yes * wrong_no
+    ratios = {
+        "accuracy": (right_yes + right_no, yes + no),
+        "precision": (right_yes, said_yes),
+        "f1": (2 * right_yes, yes + said_yes),
+        "kappa": (2 * excess, said_yes * no + yes * said_no),
+        "mcc": (excess, (yes * no * said_yes * said_no) ** 0.5),
+    }
+    return {name: above / below if below and yes and no else np.nan for name, (above, below) in ratios.items()}
+
+
+def reliability(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each tenth of the scale that was used: the mean probability, the share that was malignant, and the count."""
+    bins = np.minimum((probabilities * _BINS).astype(int), _BINS - 1)
+    counts = np.bincount(bins)
+    said, found = (np.bincount(bins, values)[counts > 0] / counts[counts > 0] for values in (probabilities, labels))
+    return said, found, counts[counts > 0]
+
+
+def calibration_error(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    if labels.all() or not labels.any():
+        return np.nan
+    said, found, counts = reliability(labels, probabilities)
+    return float(np.average(np.abs(said - found), weights=counts))
+
+
+def measure_answers(answers: list[Answer]) -> dict[str, Any]:
+    labels, probabilities, flagged, patients = columns(answers)
+    counts = confusion(labels, flagged)
+
+    def of_flags(name: str) -> Any:
+        return estimate(lambda rows: agreement(confusion(labels[rows], flagged[rows]))[name], patients)
+
+    return {
+        **_measure_group(answers),
+        **{name: of_flags(name) for name in agreement(counts)},
+        "calibration_error": estimate(lambda rows: calibration_error(labels[rows], probabilities[rows]), patients),
+        "confusion": counts.tolist(),
+    }
+
+
+def measure_groups(answers: list[Answer]) -> dict[str, dict[str, Any]]:
+    grouped: dict[str, dict[str, list[Answer]]] = defaultdict(lambda: defaultdict(list))
+    for answer in answers:
+        for kind, group in answer.groups.items():
+            if group:
+                grouped[kind][group].append(answer)
+    return {kind: {name: _measure_group(groups[name]) for name in sorted(groups)} for kind, groups in grouped.items()}
+
+
+def _measure_group(answers: list[Answer]) -> dict[str, Any]:
+    labels, probabilities, flagged, patients = columns(answers)
+    return {
+        "count": len(answers),
+        "malignant": int(labels.sum()),
+        "auc": auc_estimate(labels, probabilities, patients),
+        **flag_rates(labels, flagged, patients),
+    }

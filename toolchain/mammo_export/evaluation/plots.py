@@ -1,0 +1,100 @@
+"""The report's pictures, each as a data URI."""
+
+import base64
+import io
+from collections.abc import Callable
+from typing import Any
+
+import cv2
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from mammo_export.evaluation.decisions import Answer, columns, confusion, reliability
+from mammo_export.evaluation.detection import Marks, sensitivity_at
+from mammo_infer.geometry import Box, Mapping
+from mammo_infer.images import read_image
+from mammo_infer.images.grey import stretch, without_glare
+from mammo_infer.preprocess.patches import cut_square
+
+_SIDE = 260
+_TRUE, _FOUND = (90, 220, 90), (0, 140, 255)
+Series = dict[str, list[Answer]]
+
+
+def roc_plot(series: Series) -> str:
+    def draw(axes: Any) -> None:
+        for name, answers in series.items():
+            labels, probabilities, flagged, _ = columns(answers)
+            [line] = axes.plot(*roc_curve(labels, probabilities)[:2], label=name)
+            axes.plot(flagged[~labels].mean(), flagged[labels].mean(), "o", color=line.get_color())
+        axes.plot([0, 1], [0, 1], ":", color="grey")
+        axes.legend(loc="lower right", fontsize=7)
+
+    return _chart(draw, "1 - specificity", "Sensitivity")
+
+
+def reliability_plot(series: Series) -> str:
+    def draw(axes: Any) -> None:
+        for name, answers in series.items():
+            said, found, counts = reliability(*columns(answers)[:2])
+            axes.plot(said, found, label=name, linewidth=1)
+            axes.scatter(said, found, 300 * counts / counts.sum())
+        axes.plot([0, 1], [0, 1], ":", color="grey")
+        axes.legend(loc="upper left", fontsize=7)
+
+    return _chart(draw, "Stated probability", "Share that was malignant")
+
+
+def confusion_plot(answers: list[Answer]) -> str:
+    labels, _, flagged, _ = columns(answers)
+    counts = confusion(labels, flagged)
+
+    def draw(axes: Any) -> None:
+        axes.imshow(counts, cmap="Blues", vmin=0, vmax=2 * counts.max())
+        for (row, column), count in np.ndenumerate(counts):
+            axes.text(column, row, count, ha="center", va="center", fontsize=16)
+        axes.set_xticks([0, 1], ["not flagged", "flagged"])
+        axes.set_yticks([0, 1], ["not malignant", "malignant"], rotation=90, va="center")
+
+    return _chart(draw, "The model", "The truth")
+
+
+def froc_plot(marks: list[Marks]) -> str:
+    rates = np.linspace(0, 4, 81)
+
+    def draw(axes: Any) -> None:
+        axes.plot(rates, [sensitivity_at(marks, rate) for rate in rates])
+        axes.set_ylim(0, 1.02)
+
+    return _chart(draw, "False alarms per image", "Masses found")
+
+
+def answer_picture(answer: Answer) -> str:
+    """A given mass in its surroundings, or a whole image with its true masses in green and its marks in orange."""
+    pixels, marks = read_image(answer.image).pixels, [each.box for each in answer.result.findings if each.score]
+    window = Box(0, 0, pixels.shape[1], pixels.shape[0])
+    if answer.result.findings and not marks:
+        side = min(2.5 * answer.masses[0].side, window.side)
+        window = Box.around(*answer.masses[0].centre, side, side)
+        shown = cut_square(pixels, window, _SIDE)
+    else:
+        scale = 1.5 * _SIDE / window.side
+        shown = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    picture = cv2.cvtColor((stretch(without_glare(stretch(shown))) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    placement = Mapping(window.x, window.y, shown.shape[1] / window.width, shown.shape[0] / window.height)
+    for boxes, colour in ((answer.masses, _TRUE), (marks, _FOUND)):
+        for box in boxes:
+            cv2.rectangle(picture, [int(value) for value in placement.to_copy(box).rounded()], colour, 1)
+    return _uri("jpeg", cv2.imencode(".jpg", picture)[1].tobytes())
+
+
+def _chart(draw: Callable[[Any], None], across: str, up: str) -> str:
+    figure = Figure((3.6, 3.4), layout="constrained")
+    draw(figure.add_subplot(xlabel=across, ylabel=up))
+    figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return _uri("svg+xml", content.getvalue())
+
+
+def _uri(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
