@@ -36,7 +36,7 @@ class Calibration:
     image: Scale = Scale()
     score_weight: float = 1.0
     min_score: float = 0.5
-    candidates: int = 3
+    candidates: int = 1
     malignant_share: float | None = None
 
     def __post_init__(self) -> None:

@@ -14,8 +14,8 @@ from mammo_infer.heads.compiled import CompiledTrees
 from mammo_infer.model import Model
 from mammo_infer.reports.text import printable
 
-# The stored answer is LiteRT's. OpenCV rounds a little differently on each processor, and ONNX is in float.
-TOLERANCES = {"litert": 0.02, "onnx": 0.05}
+# OpenCV rounds a little differently on each processor, and int8 networks magnify that. A fault moves far more.
+TOLERANCE = 0.08
 _ROUNDS = 10
 
 
@@ -41,7 +41,7 @@ class BoardReport:
 
 
 def check_board(model: Model, bundle: str, images: Sequence[Path]) -> BoardReport:
-    expected = Bundle.open(bundle).index.get("known_answer")
+    expected = Bundle.open(bundle).index.get("known_answers", {}).get(model.engine.name)
     if not isinstance(expected, dict) or not expected:
         raise UsageError(f"{bundle} stores no known answer; only a verified bundle does")
     for path in images:
@@ -60,10 +60,10 @@ def check_board(model: Model, bundle: str, images: Sequence[Path]) -> BoardRepor
         "head": "none" if not model.head else "compiled" if isinstance(model.head.trees, CompiledTrees) else "portable",
         "threads": model.engine.threads,
     }
-    return BoardReport(setup, expected, answer, agrees(answer, expected, TOLERANCES[model.engine.name]), times)
+    return BoardReport(setup, expected, answer, agrees(answer, expected), times)
 
 
-def agrees(answer: dict[str, float | None], expected: dict[str, float], tolerance: float) -> bool:
+def agrees(answer: dict[str, float | None], expected: dict[str, float]) -> bool:
     return all(
-        (given := answer.get(name)) is not None and abs(given - value) <= tolerance for name, value in expected.items()
+        (given := answer.get(name)) is not None and abs(given - value) <= TOLERANCE for name, value in expected.items()
     )

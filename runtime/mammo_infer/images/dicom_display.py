@@ -37,7 +37,9 @@ def _display_values(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
     padding = _is_padding(stored, dataset)
     if not padding.all():
         shown[padding] = shown[~padding].min()
-    return stretch(shown)
+    # Whole numbers are kept, since rounding them here and again in the view would tell one encoding from another.
+    shown -= shown.min()
+    return shown.astype(np.uint16) if shown.max() < 1 << 16 and (shown == np.rint(shown)).all() else stretch(shown)
 
 
 def _modality(stored: np.ndarray, dataset: Dataset) -> np.ndarray:

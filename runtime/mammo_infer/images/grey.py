@@ -47,9 +47,17 @@ def to_unsigned(pixels: np.ndarray) -> np.ndarray:
 def stretch(values: np.ndarray) -> np.ndarray:
     """The values spread over the whole 16-bit range."""
     low, high = float(values.min()), float(values.max())
-    gain = 65535 / (high - low) if high > low else 0.0
-    scaled = values - np.float32(low)
-    scaled *= np.float32(gain)
+    if values.dtype not in (np.uint8, np.uint16):
+        return _spread(values, low, high)
+    if (low, high) == (0, 65535):
+        return values
+    return np.asarray(cv2.LUT(values, _spread(np.arange(1 << 8 * values.itemsize, dtype=np.float64), low, high)))
+
+
+def _spread(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    scaled = values - low
+    scaled *= 65535
+    scaled /= (high - low) or 1  # last, so that any bit depth rounds alike
     return np.rint(scaled, out=scaled).clip(0, 65535, out=scaled).astype(np.uint16)
 
 

@@ -53,8 +53,7 @@ class ViewSpec:
         rows, columns = find_picture(pixels)
         content = pixels[rows, columns]
         height, width = content.shape
-        if content.dtype == np.uint8:
-            content = content * np.uint16(257)  # or shrinking would round away the fractions
-        working = apply_steps(stretch(without_glare(shrink(content, self.size))), self.steps)
+        # Stretched first: one picture at any bit depth then gives the very same view, and so the very same answer.
+        working = apply_steps(stretch(without_glare(shrink(stretch(content), self.size))), self.steps)
         mapping = Mapping(columns.start, rows.start, working.shape[1] / width, working.shape[0] / height)
         return View(working, mapping, Box(0, 0, pixels.shape[1], pixels.shape[0]), find_breast(working))

@@ -66,7 +66,7 @@ def read_cases(manifests: list[Path]) -> list[Case]:
 
 def patient_id(written: str) -> str:
     """p_001 and P_001 must not end up on two sides, nor 007 and the 7 that a spreadsheet makes of it."""
-    return re.sub(r"^0+(?=\d+$)", "", written.upper())
+    return re.sub(r"^0+(?=\d+$)", "", " ".join(written.upper().split()))
 
 
 def to_case(row: Row) -> Case:

@@ -51,7 +51,7 @@ def evaluation_tables(results: dict[str, Any]) -> str:
 
 
 def detail_tables(results: dict[str, Any]) -> str:
-    measured = {f"Masses: {WAY_TITLES[way].lower()}": each for way, each in (results["masses"] or {}).items()}
+    measured = {f"Masses. {WAY_TITLES[way]}": each for way, each in (results["masses"] or {}).items()}
     measured |= {"Whole images": results["images"]} if results["images"] else {}
     rows: list[tuple[object, ...]] = [
         (title, *(show(figures[key]) for figures in measured.values())) for key, title in _DETAILS.items()
@@ -65,7 +65,7 @@ def detail_tables(results: dict[str, Any]) -> str:
         ]
         if rows:
             header = ["Group", "Count", "Malignant", "AUC", "Sensitivity", "Specificity"]
-            sections += [f"**{title}, by group**\n", table(header, rows)]
+            sections += [f"**{title}. By group**\n", table(header, rows)]
     return "\n".join(sections)
 
 

@@ -1,4 +1,4 @@
-"""The finder in int8. Ranges from real breasts are enough for it, as verification checks."""
+"""Quantization-aware training of the finder, with its own float self as the teacher, then export."""
 
 from pathlib import Path
 
@@ -9,25 +9,39 @@ from mammo_export.data.split import FIT, VALIDATION
 from mammo_export.data.store import load_mammograms
 from mammo_export.export.convert import export_network
 from mammo_export.export.parts import write_part
-from mammo_export.stage import StageSettings
+from mammo_export.export.qat import quantization_aware
+from mammo_export.networks.framework import tf
 from mammo_export.training.finder import load_finder
 from mammo_export.training.finder_batches import finder_example
+from mammo_export.training.loop import Batch, TrainingSettings, train
 
 
-class Settings(StageSettings):
-    images: int = Field(64, ge=1)
+class Settings(TrainingSettings):
+    images: int = Field(16, ge=1)  # from which the ranges start
 
 
 def run(settings: Settings, out: Path, views: Path, finder: Path) -> None:
-    model = load_finder(finder)
-    _, height, width, _ = model.input_shape
+    exact = load_finder(finder)
+    _, height, width, _ = exact.input_shape
     images = load_mammograms(views, [FIT, VALIDATION])
-    rng = np.random.default_rng(settings.seed)
-    # Augmented, so that the ranges also hold the higher contrast of digital images.
-    canvases = [
-        finder_example(images[index], (height, width), None, rng)[0]
-        for index in rng.permutation(len(images))[: settings.images]
-    ]
-    samples = [{"canvas": canvas[None].astype(np.float32)} for canvas in canvases]
-    files = export_network(model, ["heat", "boxes"], samples, out, "finder")
+
+    def draw(rng: np.random.Generator, count: int) -> Batch:
+        # Augmented, so that the ranges also hold the higher contrast of digital images.
+        chosen = rng.integers(len(images), size=count)
+        return (
+            np.array([finder_example(images[index], (height, width), None, rng)[0] for index in chosen], np.float32),
+        )
+
+    [sample] = draw(np.random.default_rng(settings.seed), settings.images)
+    aware = quantization_aware(exact, [sample])
+
+    def loss(canvases: tf.Tensor) -> tf.Tensor:
+        wanted, got = exact(canvases, training=False), aware(canvases, training=True)
+        errors = {name: (got[name] - tf.stop_gradient(wanted[name])) ** 2 for name in wanted}
+        # The few cells that may become marks count for most, and only their boxes are read.
+        weight = 50 * tf.stop_gradient(tf.sigmoid(wanted["heat"])) ** 2
+        return tf.reduce_mean((1 + weight) * errors["heat"]) + tf.reduce_mean(weight * errors["boxes"])
+
+    train([aware], loss, lambda rng, _step: draw(rng, settings.batch), settings.steps(len(images)), settings, out)
+    files = export_network(aware, ["heat", "boxes"], [{"canvas": canvas[None]} for canvas in sample], out, "finder")
     write_part(out, "finder", {"kind": "heat-map", "height": height, "width": width, "files": files})

@@ -27,7 +27,7 @@ from mammo_infer.preprocess.patches import breast_canvas
 
 _NEXT_STEP = {
     "classifier": "Raise `epochs` in the recipe's quantize-classifier stage, or lower its `learning_rate`",
-    "finder": "Raise `images` in the recipe's quantize-finder stage, or train the finder for longer",
+    "finder": "Raise `epochs` in the recipe's quantize-finder stage",
 }
 
 
@@ -55,7 +55,7 @@ def run(settings: Settings, out: Path, views: Path, bundle: Path, student: Path,
     index = Bundle.open(bundle).index
     index["results"]["verification"] = checks
     with drawn_dicom() as drawn:
-        index["known_answer"] = drawn_answer(litert, drawn)
+        index["known_answers"] = {model.engine.name: drawn_answer(model, drawn) for model in (litert, onnx)}
     seal(out / PUBLISH / "bundle", index)
 
 
@@ -93,7 +93,11 @@ def _compare_classifiers(exact: Classifier, litert: Model, onnx: Model, views: P
 
 def _compare_finders(folder: Path, litert: Finder, onnx: Finder, images: list[StoredImage]) -> dict[str, Any]:
     model = load_finder(folder)
-    exact = Finder(lambda **inputs: model.predict_on_batch(inputs["canvas"]), litert.height, litert.width)
+
+    def eagerly(**inputs: np.ndarray) -> dict[str, np.ndarray]:  # oneDNN's fused graph takes seconds an image
+        return {name: values.numpy() for name, values in model(inputs["canvas"]).items()}
+
+    exact = Finder(eagerly, litert.height, litert.width)
     heat: list[list[np.ndarray]] = []
     marks: list[list[Marks]] = []
     for image in progress(images, "finder"):

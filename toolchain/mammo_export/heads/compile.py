@@ -1,14 +1,15 @@
 """LightGBM's trees, through Treelite, as data and as shared libraries."""
 
-import json
 import subprocess
 import sys
 import tempfile
+from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import lightgbm
+import numpy as np
 import treelite
 
 from mammo_export.errors import ExportError
@@ -22,16 +23,18 @@ TARGETS = {"linux-x86_64": "x86_64-linux-gnu.2.17", "linux-aarch64": "aarch64-li
 def portable_trees(booster: lightgbm.Booster) -> list[Any]:
     """In the form that `PortableTrees` walks."""
 
-    def nested(nodes: dict[int, dict[str, Any]], index: int) -> Any:
-        node = nodes[index]
-        if "leaf_value" in node:
-            return node["leaf_value"]
-        children = (nested(nodes, node[side]) for side in ("left_child", "right_child"))
+    def nested(tree: dict[str, list[Any]], node: int) -> Any:
+        if tree["cleft"][node] < 0:
+            return tree["leaf_value"][node]
+        children = (nested(tree, tree[side][node]) for side in ("cleft", "cright"))
         # A split of known from missing values is at infinity, which JSON can't hold.
-        return [node["split_feature_id"], min(node["threshold"], sys.float_info.max), node["default_left"], *children]
+        threshold = min(tree["threshold"][node], sys.float_info.max)
+        return [tree["split_index"][node], threshold, bool(tree["default_left"][node]), *children]
 
-    trees = json.loads(treelite.frontend.from_lightgbm(booster).dump_as_json())["trees"]
-    return [nested({node["node_id"]: node for node in tree["nodes"]}, 0) for tree in trees]
+    model = treelite.frontend.from_lightgbm(booster)
+    fields = "cleft", "cright", "split_index", "threshold", "default_left", "leaf_value"
+    accessors = map(model.get_tree_accessor, range(model.num_tree))
+    return [nested({name: np.asarray(tree.get_field(name)).tolist() for name in fields}, 0) for tree in accessors]
 
 
 def compile_trees(booster: lightgbm.Booster, out: Path) -> dict[str, str]:
@@ -43,7 +46,7 @@ def compile_trees(booster: lightgbm.Booster, out: Path) -> dict[str, str]:
 
     files = {target: f"head-{target}.so" for target in TARGETS}
     with tempfile.TemporaryDirectory() as folder:
-        with stderr_to():  # notices that don't concern the user
+        with stderr_to(), redirect_stdout(None):  # notices that don't concern the user
             tl2cgen.generate_c_code(treelite.frontend.from_lightgbm(booster), folder, params={})
         for target, triple in TARGETS.items():
             command = ["cc", "-target", triple, "-O2", "-shared", "-fPIC", "-s", "main.c", "-o", files[target]]
