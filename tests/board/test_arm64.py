@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from dicoms import LOSSLESS, write_dicom
 
-from mammo_infer.board.check import TOLERANCES, agrees
+from mammo_infer.board.check import agrees
 from mammo_infer.bundle import Bundle
 from mammo_infer.descriptors import ENCODED_WIDTH
 from mammo_infer.images import read_image
@@ -56,7 +56,7 @@ def test_decoders_networks_and_the_compiled_head_agree_exactly(model, breast, tm
 
     machine, head, answer = json.loads(on_board("python", "-c", PROBE, tmp_path))
     assert (machine, head) == ("aarch64", "CompiledTrees")
-    assert agrees(answer, Bundle.open("mammogram").index["known_answer"], TOLERANCES["litert"]), answer
+    assert agrees(answer, Bundle.open("mammogram").index["known_answers"]["litert"]), answer
     expected = {path.name: read_image(path).pixels for path in files}
     expected |= model.scope.network(thumbnail=given["thumbnail"]) | model.finder.network(canvas=given["canvas"])
     expected |= model.features.network(patch=given["patch"], descriptors=given["descriptors"])

@@ -242,6 +242,8 @@ def view_with(modifier):
         ({"ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "NONE"]}, "tomosynthesis slice"),
         ({"ImageType": ["DERIVED", "PRIMARY", "POST_CONTRAST", "SUBTRACTION"]}, "low-energy"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "STEREO_PLUS"]}, "stereotactic"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "VOLUME"]}, "tomosynthesis slice"),
+        ({"SeriesDescription": "R CC Tomosynthesis Reconstruction"}, "tomosynthesis slice"),
         ({"BreastImplantPresent": "YES"}, "implant"),
         (view_with("399209000"), "implant"),
         ({"ViewPosition": "MLOID"}, "implant"),
@@ -318,6 +320,17 @@ def test_a_codestream_must_be_whole_and_of_the_stated_size(read, syntax):
         read(pixels, syntax, bits, frame[: len(frame) // 2])
     with pytest.raises(UnreadableError, match="not the size"):
         read(pixels, syntax, bits, Rows=10)
+
+
+@pytest.mark.parametrize("damage", [bytes(4096), b"\xff\xd9"], ids=["zeroed block", "stray end"])
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.7, 0.85])
+def test_damage_inside_a_lossless_jpeg(data, tmp_path, damage, share):
+    content = bytearray((data / "dicom/mg_ge_sigmoid.dcm").read_bytes())
+    at = int(share * len(content))
+    content[at : at + len(damage)] = damage
+    (tmp_path / "x.dcm").write_bytes(content)
+    with pytest.raises(UnreadableError):
+        read_image(tmp_path / "x.dcm")
 
 
 def test_the_real_digital_mammogram(data):

@@ -49,9 +49,10 @@ def test_a_copy_of_an_image_under_another_patient_is_an_error(cases, tmp_path):
         split.assign_roles(cases([*cohort(60, "train"), ["copy.png", "T", "benign", "test"]]), split.Settings())
 
 
-def test_zeros_that_a_spreadsheet_dropped_make_no_second_patient(cases):
-    with pytest.raises(DataError, match="patient 7 is in both"):
-        split.check_no_overlap(cases([["a.png", "007", "benign", "train"], ["b.png", "7", "benign", "test"]]))
+@pytest.mark.parametrize(("first", "second"), [("007", "7"), ("Site 1", "site\N{NO-BREAK SPACE}1")])
+def test_what_a_spreadsheet_does_to_an_id_makes_no_second_patient(cases, first, second):
+    with pytest.raises(DataError, match="is in both"):
+        split.check_no_overlap(cases([["a.png", first, "benign", "train"], ["b.png", second, "benign", "test"]]))
 
 
 def test_a_stated_split_is_obeyed(cases):
