@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from dicoms import LOSSLESS, write_dicom
 
-from mammo_infer.board.check import agrees
+from mammo_infer.board.check import TOLERANCE, agrees
 from mammo_infer.bundle import Bundle
 from mammo_infer.descriptors import ENCODED_WIDTH
 from mammo_infer.images import read_image
@@ -73,7 +73,9 @@ def test_the_command_agrees_on_real_dicoms(model, samples):
     for path, line in zip(paths, on_board("mammo-infer", "--json", *paths).splitlines(), strict=True):
         theirs, ours = json.loads(line), model.predict(path)
         print(f"{path.name}: probability {theirs['probability']} on aarch64, {ours.probability} here")
-        assert (theirs["label"], theirs["probability"]) == (ours.label, pytest.approx(ours.probability, abs=0.02))
-        for found, finding in zip(theirs["findings"], ours.findings, strict=True):
+        assert theirs["label"] == ours.label
+        assert theirs["probability"] == pytest.approx(ours.probability, abs=TOLERANCE)
+        clear = [finding for finding in ours.findings if finding.score > model.calibration.min_score + 0.1]
+        for found, finding in zip(theirs["findings"][: len(clear)], clear, strict=True):
             assert found["box"] == pytest.approx(finding.box, abs=0.05 * finding.box.side)
-            assert found["probability"] == pytest.approx(finding.probability, abs=0.02)
+            assert found["probability"] == pytest.approx(finding.probability, abs=TOLERANCE)

@@ -85,9 +85,10 @@ def _stamp(file: Path) -> tuple[int, int] | None:
 
 def _publish(folder: Path, out: Path, replaced: Path) -> None:
     """Copy a stage's products to the top, unless they are there already: a user may have recorded results in them."""
+    made = f"{folder.name} {(folder / _DIGEST_FILE).stat().st_mtime_ns}"  # a deleted stage comes back under its name
     for product in sorted((folder / PUBLISH).glob("*")):
         target, receipt = out / product.name, folder.parent / f".published-{product.name}"
-        if target.exists() and receipt.exists() and receipt.read_text() == folder.name:
+        if target.exists() and receipt.exists() and receipt.read_text() == made:
             continue
         draft = folder.parent / f".publishing-{product.name}"
         if product.is_dir():
@@ -99,4 +100,4 @@ def _publish(folder: Path, out: Path, replaced: Path) -> None:
             replaced.mkdir(exist_ok=True)
             target.rename(replaced / product.name)
         draft.replace(target)
-        receipt.write_text(folder.name)
+        receipt.write_text(made)

@@ -15,7 +15,7 @@ from mammo_infer.result import Result
 _LONG_SIDE, _MIN_WIDTH, _CAPTION_HEIGHT = 1200, 560, 84
 # Blue, green, red. Orange and sky blue stay apart for colour-blind readers.
 _ORANGE, _SKY, _HEAT, _WHITE = (0, 140, 255), (255, 200, 90), (60, 40, 255), (255, 255, 255)
-_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_FONT, _TEXT_SCALE, _LINE = cv2.FONT_HERSHEY_SIMPLEX, 0.6, 24
 
 
 def write_overlay(path: Path, result: Result, pixels: np.ndarray, heat: HeatMap | None) -> None:
@@ -36,18 +36,7 @@ def draw_overlay(result: Result, pixels: np.ndarray, heat: HeatMap | None) -> np
         picture = np.rint(picture * (1 - opacity) + opacity * _HEAT).astype(np.uint8)
     picture = np.pad(picture, ((0, _CAPTION_HEIGHT), (0, max(_MIN_WIDTH - width, 0)), (0, 0)))
 
-    for number, finding in enumerate(result.findings, 1):
-        x, y, across, down = (int(value) for value in mapping.to_copy(finding.box).rounded())
-        colour = _ORANGE if finding.label == "suspicious" else _SKY
-        cv2.rectangle(picture, (x, y), (x + across, y + down), colour, 2)
-        _write(
-            picture,
-            f"{number}: {percent(finding.probability)} {finding.label}",
-            x,
-            y - 9 if y > 30 else y + down + 24,
-            colour,
-        )
-
+    _draw_findings(picture, result, mapping)
     subject = "this mass" if heat is None else "whole image"
     heading = f"{str(result.label).upper()}: {subject} {percent(result.probability)}"
     heading += f", flagged from {percent(result.threshold)}"
@@ -60,6 +49,21 @@ def draw_overlay(result: Result, pixels: np.ndarray, heat: HeatMap | None) -> np
     return picture
 
 
+def _draw_findings(picture: np.ndarray, result: Result, mapping: Mapping) -> None:
+    boxes = [mapping.to_copy(finding.box).rounded() for finding in result.findings]
+    taken = list(boxes)
+    for number, (finding, box) in enumerate(zip(result.findings, boxes, strict=True), 1):
+        colour = _ORANGE if finding.label == "suspicious" else _SKY
+        cv2.rectangle(picture, [int(value) for value in box], colour, 2)
+        text = f"{number}: {percent(finding.probability)} {finding.label}"
+        width = cv2.getTextSize(text, _FONT, _TEXT_SCALE, 1)[0][0] + 6
+        lefts = [max(min(x, picture.shape[1] - width), 0) for x in (box.x, box.x + box.width - width)]
+        tops = [max(box.y - _LINE - 3, 0), box.y + box.height + 3]
+        places = [Box(left, top, width, _LINE) for top in tops for left in lefts]
+        taken.append(min(places, key=lambda place: sum(place.intersection(other).area for other in taken)))
+        _write(picture, text, int(taken[-1].x) + 3, int(taken[-1].y) + _LINE - 6, colour)
+
+
 def _resampled(heat: HeatMap, mapping: Mapping, width: int, height: int) -> np.ndarray:
     area: Box = mapping.to_copy(heat.area)
     across, down = area.width / heat.scores.shape[1], area.height / heat.scores.shape[0]
@@ -67,8 +71,9 @@ def _resampled(heat: HeatMap, mapping: Mapping, width: int, height: int) -> np.n
     return cv2.warpAffine(heat.scores, matrix, (width, height), flags=cv2.INTER_CUBIC)
 
 
-def _write(picture: np.ndarray, text: str, x: int, y: int, colour: tuple[int, int, int], scale: float = 0.6) -> None:
+def _write(
+    picture: np.ndarray, text: str, x: int, y: int, colour: tuple[int, int, int], scale: float = _TEXT_SCALE
+) -> None:
     (width, height), below = cv2.getTextSize(text, _FONT, scale, 1)
-    x = max(min(x, picture.shape[1] - width - 3), 3)
     cv2.rectangle(picture, (x - 3, y - height - 3), (x + width + 3, y + below), (0, 0, 0), cv2.FILLED)
     cv2.putText(picture, text, (x, y), _FONT, scale, colour, 1, cv2.LINE_AA)
