@@ -159,8 +159,10 @@ class Model:
             counts = calibration.counts(rank, score)
             if not counts and score < cut_off:
                 break
-            logit = self.logit(view, box, NO_DESCRIPTORS)
-            finding = _finding(view.mapping.to_source(box).intersection(view.source), score, calibration.mass, logit)
+            # The box as it is reported, so that giving it back as --roi gives the same probability.
+            reported = view.mapping.to_source(box).intersection(view.source).rounded()
+            logit = self.logit(view, view.mapping.to_copy(reported), NO_DESCRIPTORS)
+            finding = _finding(reported, score, calibration.mass, logit)
             if score >= cut_off:
                 listed[rank] = finding
             if counts and (evidence := calibration.evidence(score, logit)) > strongest:

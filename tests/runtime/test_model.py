@@ -51,7 +51,7 @@ def test_a_flagged_image_shows_the_mass_that_flagged_it(model, png):
 def test_a_given_box_is_judged_like_the_found_one(model, png, mass):
     found, given = model.predict(png, min_score=0).findings[0], model.predict(png, roi=list(mass))
     assert [(finding.box, finding.score) for finding in given.findings] == [(mass, None)]
-    assert given.probability == given.findings[0].probability == pytest.approx(found.probability, abs=0.05)
+    assert given.probability == given.findings[0].probability == found.probability
 
 
 def test_descriptors_count_singly_and_together(model, png, mass):
