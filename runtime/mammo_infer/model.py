@@ -160,7 +160,7 @@ class Model:
             if not counts and score < cut_off:
                 break
             # The box as it is reported, so that giving it back as --roi gives the same probability.
-            reported = view.mapping.to_source(box).intersection(view.source).rounded()
+            reported = view.mapping.to_source(box.intersection(view.frame)).rounded()
             logit = self.logit(view, view.mapping.to_copy(reported), NO_DESCRIPTORS)
             finding = _finding(reported, score, calibration.mass, logit)
             if score >= cut_off:

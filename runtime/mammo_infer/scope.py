@@ -77,8 +77,7 @@ def _check_box(box: Box, view: View, on_a_breast: bool) -> None:
     if not view.source.contains(*box.centre) or box.side > 1.5 * view.source.side:
         raise OutOfScopeError(f"the box lies outside the {view.source.width}x{view.source.height} image; {advice}")
     lesion = view.mapping.to_copy(box)
-    frame = Box(0, 0, view.pixels.shape[1], view.pixels.shape[0])
-    if not frame.intersection(lesion.core).area or (on_a_breast and not view.breast.touches(lesion.core)):
+    if not view.frame.intersection(lesion.core).area or (on_a_breast and not view.breast.touches(lesion.core)):
         raise OutOfScopeError(f"the box lies on the background, not on the breast; {advice}")
     if lesion.side < 4:
         raise OutOfScopeError(f"the box is too small to hold a mass; {advice}")

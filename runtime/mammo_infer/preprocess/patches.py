@@ -55,10 +55,9 @@ def flips(patch: np.ndarray) -> np.ndarray:
 def breast_canvas(view: View, height: int, width: int) -> tuple[np.ndarray, Mapping]:
     """The breast fitted into a canvas with the chest wall at the left, in z-scores of its own tissue."""
     breast = view.breast
-    frame = Box(0, 0, view.pixels.shape[1], view.pixels.shape[0])
     margin = 0.02 * breast.box.side
     padded = Box.around(*breast.box.centre, breast.box.width + 2 * margin, breast.box.height + 2 * margin)
-    x, y, columns, rows = (int(value) for value in padded.intersection(frame).rounded())
+    x, y, columns, rows = (int(value) for value in padded.intersection(view.frame).rounded())
     scale = min(height / rows, width / columns)
     shape = max(round(columns * scale), 1), max(round(rows * scale), 1)
 

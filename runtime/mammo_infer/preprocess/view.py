@@ -27,6 +27,10 @@ class View:
     breast: Breast
 
     @property
+    def frame(self) -> Box:
+        return Box(0, 0, self.pixels.shape[1], self.pixels.shape[0])
+
+    @property
     def is_tiny(self) -> bool:
         return self.source.side < _MIN_WHOLE_SIDE
 
