@@ -26,6 +26,11 @@ class Scale:
         # Rounded here, so that a label always agrees with the printed probability.
         return round(0.5 + 0.5 * math.tanh((self.slope * logit + self.intercept) / 2), DIGITS)
 
+    def three_classes(self, malignant: float, normal_logit: float) -> dict[str, float]:
+        """For a scale of normal against benign, which shares out what `malignant` leaves."""
+        normal = round((1 - malignant) * self.probability(normal_logit), DIGITS)
+        return {"normal": normal, "benign": abs(round(1 - malignant - normal, DIGITS)), "malignant": malignant}
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -38,6 +43,9 @@ class Calibration:
     min_score: float = 0.5
     candidates: int = 1
     malignant_share: float | None = None
+    # With three classes.
+    normal_mass: Scale | None = None
+    normal_image: Scale | None = None
 
     def __post_init__(self) -> None:
         if not (0 <= self.min_score <= 1 and self.candidates > 0 and 0 <= (self.malignant_share or 0) <= 1):
@@ -46,7 +54,7 @@ class Calibration:
     @classmethod
     def load(cls, part: Part, _engine: EngineChoice) -> "Calibration":
         fields = {name: value for name, value in part.spec.items() if name != "kind"}
-        for name in ("mass", "described_mass", "image"):
+        for name in {"mass", "described_mass", "image"} | {"normal_mass", "normal_image"} & fields.keys():
             fields[name] = Scale(**fields[name])
         return cls(**fields)
 
@@ -59,4 +67,8 @@ class Calibration:
 
     def evidence(self, score: float, logit: float) -> float:
         """For a cancer at a candidate: it has to be a mass, and a malignant one. An image takes its highest."""
-        return logit + self.score_weight * math.log(max(score, 1e-6))
+        return logit + self.score_weight * log_score(score)
+
+
+def log_score(score: float) -> float:
+    return math.log(max(score, 1e-6))

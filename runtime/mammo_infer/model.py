@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mammo_infer.bundle import Bundle, damaged
-from mammo_infer.calibration import DIGITS, Calibration, Scale
-from mammo_infer.classifier import LesionNetwork
+from mammo_infer.calibration import DIGITS, Calibration, Scale, log_score
+from mammo_infer.classifier import Features, LesionNetwork
 from mammo_infer.descriptors import NO_DESCRIPTORS, Descriptors
 from mammo_infer.engines import EngineChoice
 from mammo_infer.errors import InputError, MammoError, OutOfScopeError
@@ -43,6 +43,7 @@ class _Verdict(NamedTuple):
     threshold: float
     label: Label
     findings: tuple[Finding, ...]
+    probabilities: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,12 @@ class Model:
         try:
             image = read(Path(path), self.engine.threads)
             facts = image.facts
+            if self.view.whole and (request.roi or request.cropped):
+                raise OutOfScopeError("this bundle judges whole images; send one without a box or --cropped")
             pixels, view = self._in_scope(image.pixels, request)
-            if request.roi or request.cropped:
+            if self.view.whole:
+                verdict = self._judge_whole(view)
+            elif request.roi or request.cropped:
                 verdict = self._judge(view, request.roi or view.source, request.descriptors)
             elif self.finder:
                 candidates, heat = self.finder.scan(view)
@@ -121,7 +126,9 @@ class Model:
 
     def logit(self, view: View, lesion: Box, descriptors: Descriptors) -> float:
         """Before calibration, for a box in the view's pixels."""
-        features = self.features.features(view, lesion, descriptors)
+        return self.corrected(self.features.features(view, lesion, descriptors))
+
+    def corrected(self, features: Features) -> float:
         return self.head.logit(features) if self.head else features.logit
 
     def _rehearse(self) -> None:
@@ -145,9 +152,24 @@ class Model:
         return pixels, view
 
     def _judge(self, view: View, box: Box, descriptors: Descriptors) -> _Verdict:
+        features = self.features.features(view, view.mapping.to_copy(box), descriptors)
         scale = self.calibration.for_mass(descriptors)
-        finding = _finding(box, None, scale, self.logit(view, view.mapping.to_copy(box), descriptors))
-        return _Verdict(finding.probability, scale.threshold, finding.label, (finding,))
+        verdict = self._classified(features, scale, self.calibration.normal_mass)
+        return verdict._replace(findings=(Finding(box.rounded(), None, verdict.probability, verdict.label),))
+
+    def _judge_whole(self, view: View) -> _Verdict:
+        features = self.features.features(view, view.breast.box, NO_DESCRIPTORS)
+        return self._classified(features, self.calibration.image, self.calibration.normal_image)
+
+    def _classified(self, features: Features, scale: Scale, normal: Scale | None) -> _Verdict:
+        probability = scale.probability(self.corrected(features))
+        label: Label = "suspicious" if probability >= scale.threshold else "likely benign"
+        if normal is None or features.normal is None:
+            return _Verdict(probability, scale.threshold, label, ())
+        classes = normal.three_classes(probability, features.normal)
+        if label == "likely benign" and classes["normal"] > classes["benign"]:
+            label = "no mass found"
+        return _Verdict(probability, scale.threshold, label, (), classes)
 
     def _weigh(self, view: View, candidates: list[Candidate], min_score: float | None) -> _Verdict:
         calibration = self.calibration
@@ -159,8 +181,7 @@ class Model:
             counts = calibration.counts(rank, score)
             if not counts and score < cut_off:
                 break
-            # The box as it is reported, so that giving it back as --roi gives the same probability.
-            reported = view.mapping.to_source(box.intersection(view.frame)).rounded()
+            reported = view.as_reported(box)
             logit = self.logit(view, view.mapping.to_copy(reported), NO_DESCRIPTORS)
             finding = _finding(reported, score, calibration.mass, logit)
             if score >= cut_off:
@@ -174,7 +195,15 @@ class Model:
             label = "suspicious"
             if min_score is None:  # never flag an image without showing why
                 listed |= decisive
-        return _Verdict(probability, calibration.image.threshold, label, tuple(listed[rank] for rank in sorted(listed)))
+        findings = tuple(listed[rank] for rank in sorted(listed))
+        normal = calibration.normal_image
+        classes = normal.three_classes(probability, emptiness(candidates)) if normal else None
+        return _Verdict(probability, calibration.image.threshold, label, findings, classes)
+
+
+def emptiness(candidates: list[Candidate]) -> float:
+    """The finder's evidence that an image is normal: the weakness of its best candidate."""
+    return -log_score(candidates[0].score if candidates else 0)
 
 
 def _finding(box: Box, score: float | None, scale: Scale, logit: float) -> Finding:

@@ -15,11 +15,14 @@ from mammo_infer.scope import ScopeCheck
 
 LOADERS: dict[tuple[str, str], Callable[[Part, EngineChoice], Any]] = {
     ("view", "trimmed"): ViewSpec.load,
+    ("view", "whole"): ViewSpec.load,
     ("scope", "thumbnail"): ScopeCheck.load,
     ("finder", "heat-map"): Finder.load,
     ("features", "network"): LesionNetwork.load,
+    ("features", "one-hot-network"): LesionNetwork.load_one_hot,
     ("head", "trees"): TreeHead.load,
     ("calibration", "platt"): Calibration.load,
+    ("calibration", "three-class-platt"): Calibration.load,
 }
 
 

@@ -46,6 +46,8 @@ class Result:
     columns: dict[str, str] | None = None
     # Equal for the images of one study, and left out of every output.
     study: str | None = field(default=None, repr=False)
+    # By class, from a bundle that has three.
+    probabilities: dict[str, float] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""

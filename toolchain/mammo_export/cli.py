@@ -14,6 +14,11 @@ _data = click.option(
 )
 # A click option takes one value, so the manifests after the first arrive as arguments.
 _more_data = click.argument("more_data", nargs=-1, type=_manifest, metavar="")
+_base = click.option(
+    "--from", "base", metavar="BUNDLE", help="Fine-tune this: a shipped name, a bundle's folder or its run's."
+)
+_ray = click.option("--ray", metavar="ADDRESS", help="Share the work out on this Ray cluster: HOST:PORT, or auto.")
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -25,20 +30,45 @@ def main() -> None:
 main.add_command(importers)
 
 
-@main.command()
-@click.argument("recipe")
-@_data
-@_more_data
-@click.option("--out", required=True, type=_folder, help="The run's folder. Give it again to resume.")
-def run(recipe: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: Path) -> None:
-    """Run RECIPE, a shipped name or a TOML file, from manifests to a verified bundle in OUT/bundle."""
-    with reporting_errors():
-        from mammo_export.recipe import load_recipe
-        from mammo_export.run import run_recipe
+def _recipes_and_manifests(words: tuple[str, ...], data: tuple[Path, ...]) -> tuple[list[str], list[Path]]:
+    recipes = [word for word in words if not word.lower().endswith(_TABLES)]
+    return recipes, [*data, *(_manifest(word) for word in words if word not in recipes)]
 
-        loaded = load_recipe(recipe)
-        run_recipe(loaded, [*data, *more_data], out)
-    if any(stage.kind == "verify" for stage in loaded.stages):
+
+@main.command()
+@click.argument("words", nargs=-1, metavar="[RECIPE]")
+@_data
+@click.option("--out", required=True, type=_folder, help="The run's folder. Give it again to resume.")
+@_base
+@click.option(
+    "--calibrate-only", is_flag=True, help="Keep its networks and head, and refit probabilities and thresholds."
+)
+@_ray
+def run(
+    words: tuple[str, ...], data: tuple[Path, ...], out: Path, base: str | None, calibrate_only: bool, ray: str | None
+) -> None:
+    """Run RECIPE, a shipped name or a TOML file, from manifests to a verified bundle in OUT/bundle.
+
+    With --from or --calibrate-only, RECIPE may be left out.
+    """
+    recipes, manifests = _recipes_and_manifests(words, data)
+    if not (recipes or base or calibrate_only):
+        raise click.UsageError("Missing argument 'RECIPE'.")
+    manifests += map(_manifest, recipes[1:])
+    with reporting_errors():
+        from mammo_export.data.cases import read_cases
+        from mammo_export.launch import launch
+        from mammo_export.plan import Start, plan
+        from mammo_export.recipe_files import read_recipe
+        from mammo_export.run_folder import claim, publish
+
+        start = Start(base, calibrate_only)
+        recipe = recipes[0] if recipes else start.suitable_recipe()
+        job, mode = plan(read_recipe(recipe), recipe, read_cases(manifests), start)
+        with claim(out) as work:
+            launch([job], [mode], work, ray)
+            publish(job.folders, work)
+    if job.recipe.last("verify"):
         click.echo(f"Finished. The bundle is {out / 'bundle'}")
     else:
         click.echo(f"Finished. The recipe has no verify stage, so it made no bundle; its work is in {out / 'stages'}")
@@ -51,8 +81,44 @@ def run(recipe: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: P
 @click.option("--out", required=True, type=_folder, help="Where to write results.json and report.html.")
 @click.option("--record", metavar="TITLE", help="Also store the results in the bundle and its model card.")
 def evaluate(bundle: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: Path, record: str | None) -> None:
-    """Measure BUNDLE through the runtime, on the manifests' test rows, or on all rows if they have no split."""
+    """Measure BUNDLE through the runtime, on the manifests' test rows, or on all rows if they have no split.
+
+    BUNDLE is a shipped name, a bundle's folder or its run's.
+    """
     with reporting_errors():
         from mammo_export.evaluation.evaluate import evaluate_bundle
 
         click.echo(evaluate_bundle(bundle, [*data, *more_data], out, record))
+
+
+@main.command()
+@click.argument("words", nargs=-1, required=True, metavar="RECIPE...")
+@_data
+@click.option("--out", required=True, type=_folder, help="The comparison's folder. Give it again to resume.")
+@click.option("--folds", type=click.IntRange(2, 100), help="Folds of patients.  [default: 5, unless --seeds is given]")
+@click.option("--seeds", type=click.IntRange(1, 100), default=1, help="Runs of each fold, or else of one fold in five.")
+@click.option("--figure", "figures", multiple=True, help="One to print, such as image.accuracy.  [default: each AUC]")
+@_base
+@_ray
+def compare(
+    words: tuple[str, ...],
+    data: tuple[Path, ...],
+    out: Path,
+    folds: int | None,
+    seeds: int,
+    figures: tuple[str, ...],
+    base: str | None,
+    ray: str | None,
+) -> None:
+    """Run each RECIPE, or each of its [variants], on the same folds and seeds, and test their differences.
+
+    The test patients take no part.
+    """
+    recipes, manifests = _recipes_and_manifests(words, data)
+    if not recipes:
+        raise click.UsageError("Missing argument 'RECIPE...'.")
+    with reporting_errors():
+        from mammo_export.comparing.compare import compare
+        from mammo_export.plan import Start
+
+        click.echo(compare(recipes, manifests, out, folds, seeds, list(figures), Start(base), ray))

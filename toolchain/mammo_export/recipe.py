@@ -1,31 +1,17 @@
-"""A recipe is a TOML file that lists stages, each with its settings and the stages that it reads."""
+"""A recipe that is ready to run: stages in order, each with checked settings and the stages that it reads."""
 
 import inspect
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-import tomli
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
-import mammo_models
 from mammo_export.errors import RecipeError
-from mammo_export.stage import STAGES, StageSettings, load_stage
-
-# Inputs that no stage makes: the manifests' rows, and the recipe itself.
-SOURCES = ("data", "recipe")
-
-
-class _Written(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    name: str
-    version: str = "1"
-    seed: int = 0
-    data_notes: str = ""
-    without: list[str] = []
-    stages: dict[str, dict[str, Any]]
+from mammo_export.recipe_files import Table, Written, by_role, explain, read_recipe
+from mammo_export.stage import SOURCES, STAGES, StageSettings, load_stage
 
 
 @dataclass(frozen=True)
@@ -44,75 +30,71 @@ class Recipe:
     def to_dict(self) -> dict[str, Any]:
         """With every default filled in."""
         stages = {
-            stage.name: {"run": stage.kind, "inputs": stage.inputs, **stage.settings.model_dump(mode="json")}
-            for stage in self.stages
+            stage.name: {"run": stage.kind, "inputs": stage.inputs, **stage.settings.to_dict()} for stage in self.stages
         }
         return self.about | {"stages": stages}
 
+    def reads(self, source: str) -> bool:
+        return any(source in stage.inputs.values() for stage in self.stages)
+
+    def last(self, kind: str) -> Stage | None:
+        return next((stage for stage in reversed(self.stages) if stage.kind == kind), None)
+
+    def origin(self, stage: Stage) -> Stage:
+        """The stage that first built the network which this one trains further, searches or quantizes."""
+        earlier = next((stage.inputs[role] for role in ("start", "student", "finder") if role in stage.inputs), None)
+        return self.origin(self[earlier]) if earlier else stage
+
+    def __getitem__(self, name: str) -> Stage:
+        return next(stage for stage in self.stages if stage.name == name)
+
 
 def load_recipe(name_or_path: str) -> Recipe:
+    return check_recipe(read_recipe(name_or_path), name_or_path)
+
+
+def check_recipe(written: Written, title: str) -> Recipe:
     """Check all of it now, so that a slip in the last stage does not surface an hour into the run."""
-    try:
-        written = _Written(**_read(name_or_path, Path(), ()))
-    except ValidationError as error:
-        raise RecipeError(f"{name_or_path}: {_explain(error, _Written)}") from error
-    if unknown := set(written.without) - set(written.stages):
-        raise RecipeError(f"{name_or_path}: `without` names no stage of the recipe: {', '.join(sorted(unknown))}")
     stages: dict[str, Stage] = {}
     for name, table in written.stages.items():
         if name not in written.without:
-            try:
+            with _blaming(title, name):
                 stages[name] = _stage(name, table, written)
-            except RecipeError as error:
-                raise RecipeError(f"{name_or_path}, stage '{name}': {error}") from error
-    return Recipe(written.model_dump(exclude={"stages", "without"}), _in_order(stages, name_or_path))
+    recipe = Recipe(written.model_dump(include={"name", "version", "seed", "data_notes"}), _in_order(stages, title))
+    for stage in recipe.stages:
+        with _blaming(title, stage.name):
+            _check_inputs(stage, recipe)
+    return recipe
 
 
-def _in_order(stages: dict[str, Stage], recipe: str) -> list[Stage]:
+@contextmanager
+def _blaming(title: str, stage: str) -> Iterator[None]:
+    try:
+        yield
+    except RecipeError as error:
+        raise RecipeError(f"{title}, stage '{stage}': {error}") from error
+
+
+def _in_order(stages: dict[str, Stage], title: str) -> list[Stage]:
     """As written, but each after its inputs, since a stage that an extending recipe adds is written last."""
     ordered: dict[str, Stage] = {}
     while waiting := [stage for stage in stages.values() if stage.name not in ordered]:
         ready = [stage for stage in waiting if {*stage.inputs.values()} <= {*SOURCES, *ordered}]
         if not ready:
-            raise RecipeError(f"{recipe}, stage '{waiting[0].name}': its inputs go round in a circle")
+            raise RecipeError(f"{title}, stage '{waiting[0].name}': its inputs go round in a circle")
         ordered[ready[0].name] = ready[0]
     return list(ordered.values())
 
 
-def _read(name_or_path: str, folder: Path, children: tuple[Path, ...]) -> dict[str, Any]:
-    shipped = mammo_models.recipes()
-    path = (shipped.get(name_or_path) or folder / name_or_path).resolve()
-    if not path.is_file():
-        raise RecipeError(f"{name_or_path}: neither a TOML file nor a shipped recipe ({', '.join(shipped)})")
-    if path in children:
-        raise RecipeError(f"{path} extends itself")
-    try:
-        table = tomli.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise RecipeError(f"{path}: {error}") from error
-    if "extends" not in table:
-        return table
-    base = _read(str(table.pop("extends")), path.parent, (*children, path))
-    if isinstance(base.get("without"), list) and isinstance(table.get("without"), list):
-        table["without"] += base["without"]
-    return _merged(base, table)
-
-
-def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    both = {key for key in changes if isinstance(base.get(key), dict) and isinstance(changes[key], dict)}
-    return base | changes | {key: _merged(base[key], changes[key]) for key in both}
-
-
-def _stage(name: str, table: dict[str, Any], recipe: _Written) -> Stage:
+def _stage(name: str, table: Table, recipe: Written) -> Stage:
     if not re.fullmatch(r"[\w-]+", name) or name in SOURCES:
-        raise RecipeError(f"a stage's name is letters, digits and hyphens, and not {' or '.join(SOURCES)}")
-    table = dict(table)
+        raise RecipeError("a stage's name is letters, digits and hyphens, and not data or recipe")
+    table = dict(by_role(table))
     kind, inputs = str(table.pop("run", "")), table.pop("inputs", {})
     if kind not in STAGES:
         raise RecipeError(f"`run` is one of {', '.join(STAGES)}")
-    if not isinstance(inputs, list | dict):
+    if not isinstance(inputs, dict):
         raise RecipeError("`inputs` is a list of stages, or a table of them by the name that this stage knows them by")
-    inputs = {str(source): source for source in inputs} if isinstance(inputs, list) else inputs
     inputs = {role: source for role, source in inputs.items() if source not in recipe.without}
     for source in inputs.values():
         if source not in (*SOURCES, *recipe.stages):
@@ -125,14 +107,18 @@ def _stage(name: str, table: dict[str, Any], recipe: _Written) -> Stage:
     try:
         settings: StageSettings = module.Settings(**{"seed": recipe.seed} | table)
     except ValidationError as error:
-        raise RecipeError(_explain(error, module.Settings)) from error
+        raise RecipeError(explain(error, module.Settings)) from error
     settings.check_inputs(set(inputs))
     return Stage(name, kind, inputs, settings)
 
 
-def _explain(error: ValidationError, model: type[BaseModel]) -> str:
-    first = error.errors()[0]
-    key = ".".join(map(str, first["loc"]))
-    if first["type"] == "extra_forbidden":
-        return f"unknown setting `{key}`; the settings are {', '.join(model.model_fields)}"
-    return f"`{key}`: {first['msg'].removeprefix('Value error, ')}"
+def _check_inputs(stage: Stage, recipe: Recipe) -> None:
+    wanted = inspect.get_annotations(load_stage(stage.kind).run)
+    for role, source in stage.inputs.items():
+        given = SOURCES.get(source) or STAGES[recipe[source].kind].makes
+        if role in wanted and given not in (wanted[role], *get_args(wanted[role])):
+            raise RecipeError(f"'{source}' gives {get_args(given)[1]}, which can't be its '{role}'")
+    if stage.kind == "train-classifier" and "teacher" in stage.inputs:
+        pupil, teacher = (recipe.origin(each) for each in (stage, recipe[stage.inputs["teacher"]]))
+        if pupil.inputs.get("preprocessing") != teacher.inputs.get("preprocessing"):
+            raise RecipeError("a teacher and its student must take the same 'preprocessing' stage")

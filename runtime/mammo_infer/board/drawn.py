@@ -79,11 +79,14 @@ def admitting(model: Model) -> Model:
 
 def drawn_answer(model: Model, path: Path) -> dict[str, float | None]:
     model = admitting(model)
-    answer = {
-        "mass": model.predict(path, _MASS).probability,
-        "described_mass": model.predict(path, _MASS, shape="irregular", margins="spiculated").probability,
-        "tissue": model.predict(path, _TISSUE).probability,
-    }
+    if model.view.whole:
+        answer = {"image": model.predict(path).probability}
+    else:
+        answer = {
+            "mass": model.predict(path, _MASS).probability,
+            "described_mass": model.predict(path, _MASS, shape="irregular", margins="spiculated").probability,
+            "tissue": model.predict(path, _TISSUE).probability,
+        }
     if model.scope:
         chances = model.scope.chances(model.view.view(read_image(path).pixels))
         answer |= {f"scope_{kind}": round(chance, DIGITS) for kind, chance in chances.items()}

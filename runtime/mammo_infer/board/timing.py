@@ -25,7 +25,7 @@ def stages(model: Model, path: Path) -> Calls:
     lesion = Box.around(*view.breast.box.centre, side, side)
     scope, finder = model.scope, model.finder
     calls: Calls = {
-        WHOLE_JOB: lambda: model.predict(path, None if finder else view.mapping.to_source(lesion)),
+        WHOLE_JOB: lambda: model.predict(path, None if finder or model.view.whole else view.mapping.to_source(lesion)),
         "read": lambda: read_image(path, model.engine.threads),
         "trim and shrink": lambda: model.view.view(pixels),
     }

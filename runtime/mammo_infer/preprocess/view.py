@@ -13,7 +13,7 @@ from mammo_infer.preprocess.margins import find_picture
 from mammo_infer.preprocess.steps import Step, apply_steps
 
 # An image is a lesion crop, with no breast to measure the lesion by, if it is tiny or its box spans most of it.
-_MIN_WHOLE_SIDE = 256
+MIN_WHOLE_SIDE = 256
 _CROP_SHARE = 0.55
 
 
@@ -32,10 +32,14 @@ class View:
 
     @property
     def is_tiny(self) -> bool:
-        return self.source.side < _MIN_WHOLE_SIDE
+        return self.source.side < MIN_WHOLE_SIDE
 
     def is_crop_of(self, lesion: Box) -> bool:
         return self.is_tiny or self.mapping.to_source(lesion).side > _CROP_SHARE * self.source.side
+
+    def as_reported(self, candidate: Box) -> Box:
+        """In whole pixels of the input. A mass is judged by this, so that giving it back as --roi changes nothing."""
+        return self.mapping.to_source(candidate.intersection(self.frame)).rounded()
 
     def relative_size(self, lesion: Box) -> float:
         """The lesion's size as a share of the breast's, or NaN on a crop."""
@@ -44,14 +48,15 @@ class View:
 
 @dataclass(frozen=True)
 class ViewSpec:
-    """A view is at most `size` pixels long, and has been through `steps`."""
+    """A view is at most `size` pixels long, and has been through `steps`. A `whole` one is judged as one lesion."""
 
     size: int
     steps: list[Step]
+    whole: bool = False
 
     @classmethod
     def load(cls, part: Part, _engine: EngineChoice) -> "ViewSpec":
-        return cls(part.spec["size"], part.spec["steps"])
+        return cls(part.spec["size"], part.spec["steps"], part.spec["kind"] == "whole")
 
     def view(self, pixels: np.ndarray) -> View:
         rows, columns = find_picture(pixels)

@@ -37,7 +37,7 @@ def draw_overlay(result: Result, pixels: np.ndarray, heat: HeatMap | None) -> np
     picture = np.pad(picture, ((0, _CAPTION_HEIGHT), (0, max(_MIN_WIDTH - width, 0)), (0, 0)))
 
     _draw_findings(picture, result, mapping)
-    subject = "this mass" if heat is None else "whole image"
+    subject = "this mass" if heat is None and result.findings else "whole image"
     heading = f"{str(result.label).upper()}: {subject} {percent(result.probability)}"
     heading += f", flagged from {percent(result.threshold)}"
     _write(picture, heading, 8, height + 26, _ORANGE if result.label == "suspicious" else _SKY)

@@ -40,6 +40,8 @@ def describe(result: Result) -> str:
             lines.append("The image is flagged as a whole, though no listed mass is suspicious by itself.")
         if result.label != "suspicious":
             lines.append("This does not mean that the breast is healthy: masses can be missed.")
+    if result.probabilities:
+        lines.append("By class: " + ", ".join(f"{name} {percent(each)}" for name, each in result.probabilities.items()))
     lines += [*result.notes, *([f"Overlay: {result.overlay}"] if result.overlay else [])]
     return "\n  ".join(map(printable, [f"{title}: {str(result.label).upper()}", *lines]))
 

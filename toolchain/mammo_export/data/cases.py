@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -17,9 +18,11 @@ from mammo_infer.errors import MammoError
 from mammo_infer.geometry import Box
 from mammo_infer.images import read_image
 from mammo_infer.manifest import BOX_COLUMNS, Row, read_manifest
+from mammo_infer.preprocess.view import View
 from mammo_infer.reports.spreadsheet import csv_writer
 
 CASES_FILE = "cases.json"
+CLASSES = ("normal", "benign", "malignant")
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,19 @@ class Case:
         return self.label == "malignant"
 
     @property
+    def manifest(self) -> str:
+        return self.where.rpartition(", row ")[0]
+
+    @property
     def files(self) -> list[Path]:
         return [Path(self.image), *([Path(self.mask)] if self.mask else [])]
+
+    def box_on(self, view: View) -> Box | None:
+        """What to classify, in the image's pixels: the lesion, or all of a small crop. Normal tissue must be a crop."""
+        box = self.box if self.label == "normal" else self.lesion_box(view.source)
+        if self.label == "normal" and box and not view.is_crop_of(view.mapping.to_copy(box)):
+            return None
+        return box or (view.source if view.is_tiny else None)
 
     def lesion_box(self, frame: Box) -> Box | None:
         """The row's box, or else the one around its mask, in the pixels of an image of size `frame`."""
@@ -58,6 +72,10 @@ class Case:
             raise DataError(f"{self.where}: the mask {self.mask} is empty")
         across, down = frame.width / mask.shape[1], frame.height / mask.shape[0]
         return Box(x * across, y * down, width * across, height * down)
+
+
+def worst_label(labels: Iterable[str]) -> str:
+    return max(labels, key=CLASSES.index)
 
 
 def read_cases(manifests: list[Path]) -> list[Case]:

@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from mammo_export.data.cases import Case, load_cases, save_cases, write_manifest
+from mammo_export.data.cases import Case, load_cases, save_cases, worst_label, write_manifest
 from mammo_export.errors import DataError
-from mammo_export.files import write_json
-from mammo_export.stage import PUBLISH, StageSettings, say
+from mammo_export.files import read_json, write_json
+from mammo_export.stage import PUBLISH, Base, Rows, StageSettings, say
 
 # fit: trains networks. validation: scores searches. held-out: head, calibration and verification.
 TrainingRole = Literal["fit", "validation"]
@@ -24,24 +24,28 @@ MIN_PATIENTS_PER_CLASS = 3
 
 class Settings(StageSettings):
     test: float = Field(0.2, ge=0, lt=1)
-    held_out: float = Field(0.2, gt=0, lt=1)
+    held_out: float = Field(0.2, gt=0, le=1)  # 1 leaves none to train on
     validation: float = Field(0.2, gt=0, lt=1)
 
 
-def run(settings: Settings, out: Path, data: Path) -> None:
-    cases = load_cases(data)
-    roles = assign_roles(cases, settings)
+def run(settings: Settings, out: Path, data: Rows, base: Base | None = None) -> None:
+    cases, earlier = load_cases(data), known_roles(base)
+    roles = assign_roles(cases, settings, earlier)
     training = [replace(case, split=roles[case.patient]) for case in cases if roles[case.patient] != TEST]
     save_cases(out, training)
     # Later stages are keyed by this folder's content, so they run again when an image changes.
     write_json(out / "checksums.json", [_checksum(case, file) for case in training for file in case.files])
 
     (out / PUBLISH).mkdir(exist_ok=True)
-    write_json(out / PUBLISH / ROLES_FILE, roles)
+    write_json(out / PUBLISH / ROLES_FILE, earlier | roles)
     write_manifest(
         out / PUBLISH / "test.csv", [replace(case, split=TEST) for case in cases if roles[case.patient] == TEST]
     )
     say("  patients: " + ", ".join(f"{count} {role}" for role, count in Counter(roles.values()).items()))
+
+
+def known_roles(run_folder: Path | None) -> dict[str, str]:
+    return read_json(run_folder / ROLES_FILE) if run_folder and (run_folder / ROLES_FILE).exists() else {}
 
 
 def _checksum(case: Case, file: Path) -> str:
@@ -81,18 +85,35 @@ def _lot(patient: str) -> float:
     return int.from_bytes(hashlib.sha256(patient.encode()).digest()[:4], "big") / 2**32
 
 
-def assign_roles(cases: list[Case], settings: Settings) -> dict[str, str]:
-    check_no_overlap(cases)
-    stated = {case.patient: case.split for case in cases if case.split}
-    labels: dict[str, set[str]] = defaultdict(set)
+def patient_labels(cases: list[Case]) -> dict[str, str]:
+    worst: dict[str, str] = {}
     for case in cases:
-        labels[case.patient].add(case.label)
-    worst = {
-        patient: next(label for label in ("malignant", "benign", "normal") if label in found)
-        for patient, found in labels.items()
-    }
-    roles = {patient: split for patient, split in stated.items() if split in (TEST, VALIDATION)}
-    roles |= {patient: TEST for patient in worst if patient not in stated and _lot(patient) < settings.test}
+        worst[case.patient] = worst_label([case.label, worst.get(case.patient, "normal")])
+    return worst
+
+
+def locked_away(cases: list[Case], share: float, earlier: dict[str, str]) -> set[str]:
+    """The test patients. `earlier` holds the roles in the run that made the bundle to start from."""
+    for case in cases:
+        if case.split == TEST and earlier.get(case.patient, TEST) != TEST:
+            raise DataError(
+                f"{case.where}: the bundle to start from was trained on patient {case.patient}, who so can't be a "
+                "test patient. If this is someone else with the same id, give them another"
+            )
+    stated = {case.patient: case.split for case in cases if case.split}
+    drawn = {case.patient: TEST for case in cases if _lot(case.patient) < share}
+    known = drawn | earlier | stated
+    return {case.patient for case in cases if known.get(case.patient) == TEST}
+
+
+def assign_roles(cases: list[Case], settings: Settings, earlier: dict[str, str] | None = None) -> dict[str, str]:
+    check_no_overlap(cases)
+    worst, earlier, trains = patient_labels(cases), earlier or {}, settings.held_out < 1
+    roles = {case.patient: VALIDATION for case in cases if case.split == VALIDATION and trains}
+    # A network that has seen a patient can't be calibrated on them, however many runs ago that was.
+    roles |= {patient: earlier[patient] for patient in worst if earlier.get(patient, TEST) != TEST}
+    roles |= dict.fromkeys(locked_away(cases, settings.test, earlier), TEST)
+    states_validation = any(case.split == VALIDATION for case in cases)
     rng = np.random.default_rng(settings.seed)
 
     def draw(role: str, share: float) -> None:
@@ -101,16 +122,16 @@ def assign_roles(cases: list[Case], settings: Settings) -> dict[str, str]:
             roles.update(dict.fromkeys(rng.permutation(free)[: round(share * len(free))].tolist(), role))
 
     draw(HELD_OUT, settings.held_out)
-    if VALIDATION not in roles.values():
+    if not states_validation:
         draw(VALIDATION, settings.validation)
     roles = {patient: roles.get(patient, FIT) for patient in sorted(worst)}
 
-    counts = Counter((role, worst[patient]) for patient, role in roles.items())
-    for role in (FIT, VALIDATION, HELD_OUT):
-        for label in ("benign", "malignant"):
-            if counts[role, label] < MIN_PATIENTS_PER_CLASS:
+    counts = Counter((role, worst[patient] == "malignant") for patient, role in roles.items())
+    for role in (FIT, VALIDATION, HELD_OUT) if trains else (HELD_OUT,):
+        for malignant, label in enumerate(("benign or normal", "malignant")):
+            if (count := counts[role, bool(malignant)]) < MIN_PATIENTS_PER_CLASS:
                 raise DataError(
-                    f"too few patients: the {role} set would have {counts[role, label]} {label}, and needs "
+                    f"too few patients: the {role} set would have {count} {label}, and needs "
                     f"{MIN_PATIENTS_PER_CLASS}. Add patients, or change the shares in the recipe's split stage"
                 )
     return roles

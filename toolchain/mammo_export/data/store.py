@@ -1,16 +1,16 @@
 """The views and lesions that the `views` stage stored, read back from disk as they are needed."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mammo_export.data.cases import load_descriptors
+from mammo_export.data.cases import load_descriptors, worst_label
 from mammo_export.files import read_json
-from mammo_infer.descriptors import Descriptors
+from mammo_infer.descriptors import NO_DESCRIPTORS, Descriptors
 from mammo_infer.geometry import Box, Mapping
 from mammo_infer.preprocess.breast import Breast
 from mammo_infer.preprocess.view import View
@@ -24,6 +24,9 @@ class Lesion:
     box: Box
     malignant: bool
     descriptors: Descriptors
+    normal: bool = False
+    # Its box is the finder's or the breast's, and its label the image's.
+    marked: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,17 +44,42 @@ class StoredImage:
 
     @cached_property
     def lesions(self) -> list[Lesion]:
-        """With boxes in the view's pixels."""
+        """What the classifier learns from, with boxes in the view's pixels."""
         return [
-            Lesion(self, Box(*lesion["box"]), lesion["malignant"], load_descriptors(lesion["descriptors"]))
-            for lesion in self.record["lesions"]
+            Lesion(
+                self, **stored | {"box": Box(*stored["box"]), "descriptors": load_descriptors(stored["descriptors"])}
+            )
+            for stored in self.record["lesions"]
         ]
+
+    @property
+    def masses(self) -> list[Lesion]:
+        """Those whose box the manifest gave."""
+        return [lesion for lesion in self.lesions if not (lesion.marked or lesion.normal)]
+
+    @property
+    def fully_boxed(self) -> bool:
+        return "unboxed" not in self.record
+
+    @property
+    def label(self) -> str:
+        boxed = ["malignant" if mass.malignant else "benign" for mass in self.masses]
+        return worst_label([*boxed, self.record.get("unboxed", "normal")])
+
+    @property
+    def malignant(self) -> bool:
+        return self.label == "malignant"
 
     def view(self) -> View:
         record, stem = self.record, self.folder / self.record["stem"]
         mask = np.load(f"{stem}-mask.npy", mmap_mode="r")
         breast = Breast(mask, Box(*record["breast"][0]), *record["breast"][1:])
         return View(np.load(f"{stem}.npy", mmap_mode="r"), Mapping(*record["mapping"]), Box(*record["source"]), breast)
+
+
+def lesion_record(box: Box, label: str, descriptors: Descriptors = NO_DESCRIPTORS, **flags: bool) -> dict[str, Any]:
+    normal = {"normal": True} if label == "normal" else {}
+    return {"box": box, "malignant": label == "malignant", "descriptors": asdict(descriptors), **normal, **flags}
 
 
 def load_images(folder: Path, roles: Iterable[str]) -> list[StoredImage]:
@@ -75,3 +103,15 @@ def without_crops(lesions: list[Lesion]) -> list[Lesion]:
     """Each lesion once: as it lies in its mammogram, unless its patient has only crops."""
     with_mammograms = {lesion.image.patient for lesion in lesions if not lesion.image.is_crop}
     return [lesion for lesion in lesions if not lesion.image.is_crop or lesion.image.patient not in with_mammograms]
+
+
+def has_three_classes(lesions: Sequence[Lesion]) -> bool:
+    return {lesion.normal for lesion in lesions if not lesion.malignant} == {True, False}
+
+
+def evenly(lesions: list[Lesion], limit: int) -> list[Lesion]:
+    """At most `limit`, from all over the list, in the classes' proportions."""
+    if len(lesions) <= limit:
+        return lesions
+    ordered = sorted(lesions, key=lambda lesion: lesion.malignant)
+    return [ordered[index] for index in np.linspace(0, len(ordered) - 1, limit).astype(int)]

@@ -1,7 +1,7 @@
 """Decode each image once, with the runtime's own code, and keep its working view on disk."""
 
 from collections import defaultdict
-from dataclasses import asdict, astuple
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 from pydantic import Field, field_validator
 
-from mammo_export.data.cases import Case, load_cases
+from mammo_export.data.cases import Case, load_cases, worst_label
 from mammo_export.data.split import FIT, HELD_OUT, VALIDATION
-from mammo_export.data.store import INDEX_FILE, load_images, without_crops
+from mammo_export.data.store import INDEX_FILE, lesion_record, load_images, load_lesions, without_crops
 from mammo_export.errors import DataError
-from mammo_export.export.parts import write_part
+from mammo_export.export.parts import load_stage_part, write_part
 from mammo_export.files import write_json
-from mammo_export.stage import REPORT_FILE, StageSettings, progress
+from mammo_export.stage import REPORT_FILE, Base, Split, StageSettings, progress
 from mammo_infer.errors import MammoError
 from mammo_infer.geometry import Box
 from mammo_infer.images import read_image
@@ -26,6 +26,8 @@ from mammo_infer.preprocess.view import View, ViewSpec
 class Settings(StageSettings):
     size: int = Field(1024, ge=256, le=4096)
     steps: list[Step] = [{"step": "border"}]
+    whole: bool | None = None  # classify each image as one lesion
+    unboxed: bool | None = None  # let through a lesion with no box, for a label-marks stage
 
     @field_validator("steps")
     @classmethod
@@ -37,62 +39,82 @@ class Settings(StageSettings):
         return steps
 
 
-def run(settings: Settings, out: Path, split: Path) -> None:
+def run(settings: Settings, out: Path, split: Split, base: Base | None = None) -> None:
+    # A network that is kept or trained further has to see what it saw before.
+    spec = load_stage_part(base / "view") if base else ViewSpec(settings.size, settings.steps, bool(settings.whole))
     by_image: dict[str, list[Case]] = defaultdict(list)
     for case in load_cases(split):
         by_image[case.image].append(case)
     groups = progress(list(by_image.values()), "reading images")
-    records = [_store(settings, out, f"{number:06}", cases) for number, cases in enumerate(groups)]
+    records = [_store(spec, bool(settings.unboxed), out / f"{number:06}", cases) for number, cases in enumerate(groups)]
+    write_index(out, records, spec, check=not settings.unboxed)
+
+
+def write_index(out: Path, records: list[dict[str, Any]], spec: ViewSpec, check: bool = True) -> None:
     write_json(out / INDEX_FILE, records)
     write_json(out / REPORT_FILE, {"counts": {role: _count(out, role) for role in (FIT, VALIDATION, HELD_OUT)}})
-    write_part(out, "view", {"kind": "trimmed", "size": settings.size, "steps": settings.steps})
+    write_part(out, "view", {"kind": "whole" if spec.whole else "trimmed", "size": spec.size, "steps": spec.steps})
+    roles = {record["role"] for record in records} if check else set()
+    for role in sorted(roles):
+        if len({lesion.malignant for lesion in load_lesions(out, [role])}) < 2:
+            raise DataError(f"the {role} patients need both malignant lesions and others; add patients")
 
 
 def _count(folder: Path, role: str) -> dict[str, int]:
     images = load_images(folder, [role])
-    masses = without_crops([lesion for image in images for lesion in image.lesions])
+    masses = without_crops([mass for image in images for mass in image.masses])
+    unboxed = [image for image in images if not image.fully_boxed]
     return {
         "patients": len({image.patient for image in images}),
         "mammograms": sum(not image.is_crop for image in images),
-        "normal_images": sum(not image.lesions for image in images),
+        "normal_images": sum(image.label == "normal" for image in images),
         "crops": sum(image.is_crop for image in images),
         "masses": len(masses),
         "malignant": sum(mass.malignant for mass in masses),
+        "unboxed_images": len(unboxed),
+        "unboxed_malignant": sum(image.malignant for image in unboxed),
     }
 
 
-def _store(settings: Settings, out: Path, stem: str, cases: list[Case]) -> dict[str, Any]:
+def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -> dict[str, Any]:
     first = cases[0]
     try:
-        view = ViewSpec(settings.size, settings.steps).view(read_image(Path(first.image)).pixels)
+        view = spec.view(read_image(Path(first.image)).pixels)
     except MammoError as error:
         raise DataError(f"{first.where}: {first.image}: {error}") from error
-    np.save(out / f"{stem}.npy", view.pixels)
-    np.save(out / f"{stem}-mask.npy", view.breast.mask)
-    lesions = [(_box_in_view(case, view), case) for case in cases if case.label != "normal"]
+    np.save(f"{stem}.npy", view.pixels)
+    np.save(f"{stem}-mask.npy", view.breast.mask)
+    boxes = [(case, _box_in_view(case, view, allow_unboxed or spec.whole)) for case in cases]
+    is_crop = view.is_tiny or any(view.is_crop_of(box) for _, box in boxes if box)
+    lesions = [lesion_record(box, case.label, case.descriptors) for case, box in boxes if box]
+    unboxed = [case.label for case, box in boxes if not box and case.label != "normal"]
+    if spec.whole:
+        if is_crop:
+            raise DataError(f"{first.where}: a crop, but this recipe classifies whole images; leave the crops out")
+        label = worst_label(case.label for case in cases)
+        lesions, unboxed = [lesion_record(view.breast.box, label, marked=True)], [label] * (label != "normal")
     breast = view.breast
     return {
-        "stem": stem,
+        "stem": stem.name,
         "patient": first.patient,
         "role": first.split,
-        "is_crop": view.is_tiny or any(view.is_crop_of(box) for box, _ in lesions),
+        "is_crop": is_crop,
         "mapping": astuple(view.mapping),
         "source": view.source,
         "breast": [breast.box, breast.faces_left, breast.mean, breast.spread],
-        "lesions": [
-            {"box": box, "malignant": case.malignant, "descriptors": asdict(case.descriptors)} for box, case in lesions
-        ],
+        "lesions": lesions,
+        **({"unboxed": worst_label(unboxed)} if unboxed else {}),
+        **({"where": first.where} if allow_unboxed else {}),
     }
 
 
-def _box_in_view(case: Case, view: View) -> Box:
-    box = case.lesion_box(view.source)
-    if box is None and not view.is_tiny:
+def _box_in_view(case: Case, view: View, allow_unboxed: bool) -> Box | None:
+    box = case.box_on(view)
+    if box is None and case.label != "normal" and not allow_unboxed:
         raise DataError(
             f"{case.where}: a {case.label} row needs a box or a mask. If the image is already one lesion, "
             f"give it the box 0, 0, {view.source.width}, {view.source.height}"
         )
-    box = box or view.source
-    if not view.source.contains(*box.centre):
+    if box and not view.source.contains(*box.centre):
         raise DataError(f"{case.where}: the box lies outside the {view.source.width}x{view.source.height} image")
-    return view.mapping.to_copy(box)
+    return box and view.mapping.to_copy(box)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mammo_export.data.cases import CLASSES, Case
 from mammo_export.evaluation.statistics import auc_estimate, estimate, flag_rates
 from mammo_infer.geometry import Box
 from mammo_infer.result import Result
@@ -18,12 +19,18 @@ _BINS = 10
 class Answer:
     """What the model said of one mass or one image, beside the truth."""
 
-    where: str
-    patient: str
-    malignant: bool
+    case: Case  # of an image, its worst
     masses: list[Box]
     result: Result
     groups: dict[str, str | None]
+
+    @property
+    def patient(self) -> str:
+        return self.case.patient
+
+    @property
+    def malignant(self) -> bool:
+        return self.case.malignant
 
     @property
     def image(self) -> Path:
@@ -91,6 +98,40 @@ def measure_answers(answers: list[Answer]) -> dict[str, Any]:
         **{name: of_flags(name) for name in agreement(counts)},
         "calibration_error": estimate(lambda rows: calibration_error(labels[rows], probabilities[rows]), patients),
         "confusion": counts.tolist(),
+        **({"three_classes": _measure_classes(answers)} if answers and answers[0].result.probabilities else {}),
+    }
+
+
+def class_agreement(counts: np.ndarray) -> dict[str, float]:
+    """For any number of classes. F1 is the mean over the classes, and MCC is Gorodkin's."""
+    right, total = np.trace(counts), float(counts.sum())
+    true, said = counts.sum(axis=1, dtype=float), counts.sum(axis=0, dtype=float)
+    excess, present = right * total - true @ said, true + said > 0
+    ratios = {
+        "accuracy": (right, total),
+        "f1": ((2 * np.diag(counts)[present] / (true + said)[present]).sum(), present.sum()),
+        "kappa": (excess, total**2 - true @ said),
+        "mcc": (excess, ((total**2 - said @ said) * (total**2 - true @ true)) ** 0.5),
+    }
+    return {name: float(above / below) if below else np.nan for name, (above, below) in ratios.items()}
+
+
+def _measure_classes(answers: list[Answer]) -> dict[str, Any]:
+    """By the most likely class."""
+    patients, truth = columns(answers)[3], np.array([CLASSES.index(answer.case.label) for answer in answers])
+    chances = np.array([[(answer.result.probabilities or {})[name] for name in CLASSES] for answer in answers])
+    cells = len(CLASSES) * truth + chances.argmax(axis=1)
+
+    def counts(rows: np.ndarray | slice) -> np.ndarray:
+        return np.bincount(cells[rows], minlength=len(CLASSES) ** 2).reshape(len(CLASSES), -1)
+
+    def of_choices(name: str) -> Any:
+        return estimate(lambda rows: class_agreement(counts(rows))[name], patients)
+
+    return {
+        **{name: of_choices(name) for name in class_agreement(counts(slice(None)))},
+        "auc": {name: auc_estimate(truth == index, chances[:, index], patients) for index, name in enumerate(CLASSES)},
+        "confusion": counts(slice(None)).tolist(),
     }
 
 

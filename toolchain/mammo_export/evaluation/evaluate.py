@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from mammo_export.data.cases import Case, read_cases
-from mammo_export.data.split import ROLES_FILE, TEST, check_no_overlap
+from mammo_export.data.cases import Case, load_cases, read_cases
+from mammo_export.data.split import TEST, check_no_overlap, known_roles
 from mammo_export.errors import DataError
 from mammo_export.evaluation.images import measure_images
 from mammo_export.evaluation.masses import measure_masses
@@ -11,15 +11,16 @@ from mammo_export.evaluation.page import report_page
 from mammo_export.evaluation.subjects import load_subjects
 from mammo_export.evaluation.tables import evaluation_tables
 from mammo_export.export.assemble import seal
-from mammo_export.files import read_json, write_json
-from mammo_infer.bundle import Bundle
+from mammo_export.files import write_json
+from mammo_export.run_folder import open_bundle, stages_behind
 from mammo_infer.manifest import read_manifest
 from mammo_infer.model import Model
 from mammo_infer.reports.files import replacing
 
 
 def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record: str | None) -> str:
-    bundle, model = Bundle.open(name_or_path), Model.load(name_or_path)
+    bundle = open_bundle(name_or_path)
+    model, behind = Model.load(bundle.folder), stages_behind(bundle)
     if record:  # sealing would vouch for a damaged file
         for name in bundle.checksums:
             bundle.read(name)
@@ -35,7 +36,10 @@ def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record:
 
     views = {row.where: row.columns.get("view", "") for manifest in manifests for row in read_manifest(manifest)}
     subjects, unread = load_subjects(model, tested, views)
-    masses, mass_answers = measure_masses(model, subjects, training)
+    if not training and "data" in behind:
+        roles = known_roles(bundle.folder.parent)
+        training = [case for case in load_cases(behind["data"]) if roles.get(case.patient, TEST) != TEST]
+    masses, mass_answers, no_pixels = measure_masses(model, subjects, training)
     images, image_answers, marks = measure_images(model, subjects)
     results = {
         "model": vars(model.name),
@@ -44,9 +48,14 @@ def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record:
         "masses": masses,
         "images": images,
     }
+    if behind:
+        from mammo_export.evaluation.lineup import measure_lineup  # only this needs TensorFlow
+
+        results["side_by_side"] = measure_lineup(bundle, model, behind, subjects)
     write_json(out / "results.json", results)
+    page = report_page(results, mass_answers, no_pixels, image_answers, marks, behind)
     with replacing(out / "report.html") as draft:
-        draft.write_text(report_page(results, mass_answers, image_answers, marks), "utf-8", "backslashreplace")
+        draft.write_text(page, "utf-8", "backslashreplace")
     if record:
         bundle.index["results"]["evaluations"][record] = results
         seal(bundle.folder, bundle.index)
@@ -55,11 +64,10 @@ def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record:
 
 def _refuse_training_patients(tested: list[Case], run_folder: Path) -> None:
     """A bundle names no patient, but the run folder around it does."""
-    if (run_folder / ROLES_FILE).exists():
-        roles = read_json(run_folder / ROLES_FILE)
-        for case in tested:
-            if roles.get(case.patient, TEST) != TEST:
-                raise DataError(
-                    f"{case.where}: this bundle was trained on patient {case.patient}; "
-                    f"the patients that it never saw are in {run_folder / 'test.csv'}"
-                )
+    roles = known_roles(run_folder)
+    for case in tested:
+        if roles.get(case.patient, TEST) != TEST:
+            raise DataError(
+                f"{case.where}: this bundle was trained on patient {case.patient}; "
+                f"the patients that it never saw are in {run_folder / 'test.csv'}"
+            )

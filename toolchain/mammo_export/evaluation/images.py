@@ -15,22 +15,28 @@ from mammo_infer.result import Result
 FALSE_ALARM_RATES = (0.5, 1, 2)
 
 
+def answer_images(model: Model, subjects: list[Subject]) -> list[tuple[Subject, Answer]]:
+    whole = [subject for subject in subjects if not subject.is_crop and (model.finder or model.view.whole)]
+    answered = []
+    for subject in progress(whole, "whole images") if whole else []:
+        result = model.predict(subject.image)
+        if result.status == "ok":
+            answered.append((subject, subject.answer(result)))
+        else:
+            say(f"{subject.cases[0].where}: left out: {result.reason}")
+    return answered
+
+
 def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any] | None, list[Answer], list[Marks]]:
     """The figures, each image's answer, and all of the finder's candidates."""
     whole = [subject for subject in subjects if not subject.is_crop]
-    if not (whole and model.finder):
+    if not (whole and (model.finder or model.view.whole)):
         return None, [], []
-    searched: list[tuple[Subject, Result]] = []
-    for subject in progress(whole, "whole images"):
-        result = model.predict(subject.image)
-        if result.status == "ok":
-            searched.append((subject, result))
-        else:
-            say(f"{subject.cases[0].where}: left out: {result.reason}")
-    answers = [subject.answer(result) for subject, result in searched]
+    answered = answer_images(model, whole)
+    answers, searched = [answer for _, answer in answered], [(subject, answer.result) for subject, answer in answered]
     _, _, flagged, patients = columns(answers)
     normal = np.array([subject.normal for subject, _ in searched], bool)
-    boxed = [(subject, result) for subject, result in searched if subject.fully_boxed]
+    boxed = [(subject, result) for subject, result in searched if subject.fully_boxed and model.finder]
     every = [_match(subject, model.predict(subject.image, min_score=0)) for subject, _ in progress(boxed, "candidates")]
     figures = {
         **measure_answers(answers),

@@ -10,6 +10,8 @@ from mammo_export.evaluation import plots
 from mammo_export.evaluation.decisions import Answer
 from mammo_export.evaluation.detection import Marks
 from mammo_export.evaluation.tables import WAY_TITLES, detail_tables, evaluation_tables
+from mammo_export.files import read_json
+from mammo_export.stage import CURVE_FILE, TRIALS_FILE
 
 _WORST = 4
 _HEAD = """<!doctype html>
@@ -26,7 +28,12 @@ figcaption { font-size: 13px; color: #555; overflow-wrap: anywhere }
 
 
 def report_page(
-    results: dict[str, Any], masses: dict[str, list[Answer]], images: list[Answer], marks: list[Marks]
+    results: dict[str, Any],
+    masses: plots.Series,
+    no_pixels: plots.Series,
+    images: list[Answer],
+    marks: list[Marks],
+    stages: dict[str, Path],
 ) -> str:
     markdown = MarkdownIt("js-default")  # with tables, and without raw HTML
     title = escape(f"Evaluation of {results['model']['name']} {results['model']['version']}")
@@ -34,12 +41,15 @@ def report_page(
     parts.append(markdown.render(evaluation_tables(results)))
     if masses.get("image"):
         series = {WAY_TITLES[way]: answers for way, answers in masses.items()}
+        series |= {f"{WAY_TITLES[way]}, no pixels": answers for way, answers in no_pixels.items() if answers}
         parts += ["<h2>Masses, box given</h2>", _figures(_charts(series)), _errors(masses["image"])]
     if images:
         charts = _charts({"Whole images": images})
         if any(each.hits for each in marks):
             charts.append((plots.froc_plot(marks), "FROC: the finder at each cut-off."))
         parts += ["<h2>Whole mammograms</h2>", _figures(charts), _errors(images)]
+    if curves := _curves(stages):
+        parts += ["<h2>Training and search</h2>", _figures(curves)]
     return "\n".join([*parts, "<h2>Details</h2>", markdown.render(detail_tables(results)), "</html>\n"])
 
 
@@ -52,6 +62,19 @@ def _charts(series: dict[str, list[Answer]]) -> list[tuple[str, str]]:
     return charts
 
 
+def _curves(stages: dict[str, Path]) -> list[tuple[str, str]]:
+    kinds = (
+        (CURVE_FILE, plots.learning_plot, "Learning curve: {}."),
+        (TRIALS_FILE, plots.search_plot, "Each trial's fitness on the validation patients: {}."),
+    )
+    return [
+        (plot(read_json(folder / name)), caption.format(stage))
+        for stage, folder in stages.items()
+        for name, plot, caption in kinds
+        if (folder / name).exists()
+    ]
+
+
 def _errors(answers: list[Answer]) -> str:
     ranked = sorted(answers, key=lambda answer: answer.probability)
     kinds = {
@@ -62,7 +85,7 @@ def _errors(answers: list[Answer]) -> str:
         f"<h3>{title}</h3><p>Green: a true mass. Orange: the finder's mark.</p>"
         + _figures(
             [
-                (plots.answer_picture(each), f"{each.probability:.0%}: {Path(each.where).name}")
+                (plots.answer_picture(each), f"{each.probability:.0%}: {Path(each.case.where).name}")
                 for each in wrong[:_WORST]
             ]
         )

@@ -70,6 +70,26 @@ def froc_plot(marks: list[Marks]) -> str:
     return _chart(draw, "False alarms per image", "Masses found")
 
 
+def learning_plot(curve: list[dict[str, float]]) -> str:
+    def draw(axes: Any) -> None:
+        for name in [name for name in curve[0] if name != "step"]:
+            points = [(point["step"], point[name]) for point in curve if name in point]
+            axes.plot(*zip(*points, strict=True), ".-", label=name.capitalize())
+        axes.legend(fontsize=7)
+
+    return _chart(draw, "Step", "Loss")
+
+
+def search_plot(scores: list[float]) -> str:
+    def draw(axes: Any) -> None:
+        trials = np.arange(1, len(scores) + 1)
+        axes.plot(trials, scores, ".")
+        axes.step(trials, np.maximum.accumulate(scores), where="post", label="Best so far")
+        axes.legend(loc="lower right", fontsize=7)
+
+    return _chart(draw, "Trial", "Fitness")
+
+
 def answer_picture(answer: Answer) -> str:
     """A given mass in its surroundings, or a whole image with its true masses in green and its marks in orange."""
     pixels, marks = read_image(answer.image).pixels, [each.box for each in answer.result.findings if each.score]

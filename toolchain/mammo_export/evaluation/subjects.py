@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from mammo_export.data.cases import Case
+from mammo_export.data.cases import CLASSES, Case
 from mammo_export.errors import DataError
 from mammo_export.evaluation.decisions import Answer
 from mammo_export.stage import progress, say
@@ -28,10 +28,6 @@ class Subject:
     view: str | None
 
     @property
-    def malignant(self) -> bool:
-        return any(case.malignant for case in self.cases)
-
-    @property
     def normal(self) -> bool:
         return all(case.label == "normal" for case in self.cases)
 
@@ -41,14 +37,15 @@ class Subject:
 
     def answer(self, result: Result, mass: tuple[Case, Box] | None = None) -> Answer:
         """The result for one of its masses, or for all of it."""
-        case, boxes = (mass[0], [mass[1]]) if mass else (self.cases[0], [box for _, box in self.masses])
+        worst = max(self.cases, key=lambda case: CLASSES.index(case.label))
+        case, boxes = (mass[0], [mass[1]]) if mass else (worst, [box for _, box in self.masses])
         share = max((box.side / self.side for box in boxes if not self.is_crop), default=None)
         groups = {
             "Density": " ABCD"[case.descriptors.density or 0].strip(),
             "View": self.view,
             "Size, of the image's long side": next((name for limit, name in _SIZES if share and share < limit), None),
         }
-        return Answer(case.where, self.patient, case.malignant if mass else self.malignant, boxes, result, groups)
+        return Answer(case, boxes, result, groups)
 
 
 def load_subjects(model: Model, cases: list[Case], views: dict[str, str]) -> tuple[list[Subject], int]:
@@ -65,10 +62,9 @@ def load_subjects(model: Model, cases: list[Case], views: dict[str, str]) -> tup
             say(f"{rows[0].where}: left out: {error}")
             continue
         view = model.view.view(grey.pixels)
-        whole = view.source if view.is_tiny else None
-        boxes = [(case, case.lesion_box(view.source) or whole) for case in rows if case.label != "normal"]
-        masses = [(case, box) for case, box in boxes if box]
-        is_crop = view.is_tiny or any(view.is_crop_of(view.mapping.to_copy(box)) for _, box in masses)
+        boxes = [(case, box) for case in rows if (box := case.box_on(view))]
+        is_crop = view.is_tiny or any(view.is_crop_of(view.mapping.to_copy(box)) for _, box in boxes)
+        masses = [(case, box) for case, box in boxes if case.label != "normal" or model.calibration.normal_mass]
         projection = grey.facts.view or views.get(rows[0].where, "").upper() or None
         subjects.append(Subject(Path(image), rows[0].patient, rows, masses, is_crop, view.source.side, projection))
     if not subjects:

@@ -47,11 +47,19 @@ def evaluation_tables(results: dict[str, Any]) -> str:
         sections.append(_masses(results["masses"]))
     if results["images"]:
         sections.append(_images(results["images"]))
+    for title, figures in (("Masses", (results["masses"] or {}).get("image")), ("Whole images", results["images"])):
+        if figures and "three_classes" in figures:
+            sections.append(_three_classes(title, figures["three_classes"]))
+    if "side_by_side" in results:
+        sections.append(_side_by_side(results["side_by_side"], results["masses"] or {}))
     return "\n".join(sections)
 
 
 def detail_tables(results: dict[str, Any]) -> str:
-    measured = {f"Masses. {WAY_TITLES[way]}": each for way, each in (results["masses"] or {}).items()}
+    measured = {}
+    for way, each in (results["masses"] or {}).items():
+        measured[f"Masses. {WAY_TITLES[way]}"] = each
+        measured |= {f"{WAY_TITLES[way]}, no pixels": each["no_pixel"]} if each["no_pixel"] else {}
     measured |= {"Whole images": results["images"]} if results["images"] else {}
     rows: list[tuple[object, ...]] = [
         (title, *(show(figures[key]) for figures in measured.values())) for key, title in _DETAILS.items()
@@ -107,4 +115,34 @@ def _images(figures: dict[str, Any]) -> str:
     counts = f"{figures['count']}, of which {figures['malignant']} malignant and {figures['normal']} normal"
     return f"**Whole mammograms, no box given** ({counts}{_left_out(figures)})\n\n" + table(
         ["Figure", "Value"], [(title, show(figure)) for title, figure in rows.items() if figure]
+    )
+
+
+def _three_classes(title: str, figures: dict[str, Any]) -> str:
+    names = list(figures["auc"])
+    rows = [
+        (name, *counts, show(figures["auc"][name])) for name, counts in zip(names, figures["confusion"], strict=True)
+    ]
+    agreement = "; ".join(f"{_DETAILS[key]} {show(figures[key])}" for key in ("accuracy", "f1", "kappa", "mcc"))
+    header = ["Truth", *(f"Most likely {name}" for name in names), "AUC against the rest"]
+    return f"**{title}, in three classes.** {agreement}.\n\n{table(header, rows)}"
+
+
+def _side_by_side(entrants: list[dict[str, Any]], masses: dict[str, Any]) -> str:
+    ways, last = list(entrants[-1]["auc"]), entrants[-1]["milliseconds"]
+    rows = [
+        (
+            plain(each["name"]),
+            *(show(each["auc"].get(way)) for way in ways),
+            f"{each['megabytes']:.1f}",
+            f"{each['milliseconds']:.1f} ({each['milliseconds'] / last:.1f}x)",
+        )
+        for each in entrants
+    ]
+    if any(each["no_pixel_auc"] for each in masses.values()):
+        rows.append(("No pixels", *(show(masses[way]["no_pixel_auc"]) for way in ways), "", ""))
+    header = ["Classifier", *(f"AUC. {WAY_TITLES.get(way, 'Whole image')}" for way in ways), "MB", "ms for one mass"]
+    return (
+        "**Side by side.** Float networks ran in TensorFlow, and int8 ones in LiteRT on one thread, in turns.\n\n"
+        + table(header, rows)
     )

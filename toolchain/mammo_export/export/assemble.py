@@ -6,10 +6,11 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from mammo_export.data.cases import CLASSES
 from mammo_export.export.card import model_card
 from mammo_export.export.parts import PART_FILE, read_part
 from mammo_export.files import read_json, write_json
-from mammo_export.stage import REPORT_FILE, StageSettings
+from mammo_export.stage import REPORT_FILE, StageSettings, WrittenRecipe
 from mammo_infer.bundle import CHECKSUM_FILE, FORMAT, INDEX_FILE
 from mammo_infer.reports.files import replacing
 
@@ -20,7 +21,7 @@ class Settings(StageSettings):
     pass
 
 
-def run(_settings: Settings, out: Path, recipe: Path, **stages: Path) -> None:
+def run(_settings: Settings, out: Path, recipe: WrittenRecipe, **stages: Path) -> None:
     written = read_json(recipe / "recipe.json")
     parts = {}
     for folder in stages.values():
@@ -39,7 +40,7 @@ def run(_settings: Settings, out: Path, recipe: Path, **stages: Path) -> None:
         "name": written["name"],
         "version": f"{written['version']}+{hashlib.sha256(content.encode()).hexdigest()[:8]}",
         "modality": "mammogram",
-        "classes": ["benign", "malignant"],
+        "classes": CLASSES if parts.get("calibration", {}).get("kind") == "three-class-platt" else CLASSES[1:],
         "parts": parts,
         "recipe": written,
         "results": {"training": reports, "evaluations": {}},

@@ -10,6 +10,8 @@ def model_card(index: dict[str, Any]) -> str:
     counts: dict[str, dict[str, int]] = next(
         (report["counts"] for report in reports.values() if "counts" in report), {}
     )
+    base = next((report["base"] for report in reports.values() if "base" in report), None)
+    trained = any(stage["run"] == "train-classifier" for stage in index["recipe"]["stages"].values())
     sections = [
         f"# Model card: {plain(index['name'])} {plain(index['version'])}\n",
         "Written by `mammo-export` from `bundle.json`.\n",
@@ -19,12 +21,17 @@ def model_card(index: dict[str, Any]) -> str:
         *_evaluations(index["results"]["evaluations"]),
         "## Data\n",
         index["recipe"]["data_notes"].strip() + "\n",
-        table(
-            ["Role", "Patients", "Mammograms", "Normal images", "Crops", "Masses", "Malignant masses"],
-            [(role, *each.values()) for role, each in counts.items()],
-        ),
+        _counts(counts),
         "Networks train on the fit and validation patients. The held-out patients fit the head, the calibration\n"
-        "and the thresholds, and verify the export.\n",
+        "and the thresholds, and verify the export.\n"
+        if trained
+        else "No network was trained. The held-out patients fit the calibration and the thresholds.\n",
+        *(
+            [f"It was made from {plain(base['name'])} {plain(base['version'])}, and so from that one's data too.\n"]
+            if base
+            else []
+        ),
+        *(f"{notes}\n" for notes in (base["data_notes"] if base else [])),
         "## Model\n",
         _design(index["parts"]),
         "## Development figures\n",
@@ -33,6 +40,25 @@ def model_card(index: dict[str, Any]) -> str:
         _verification(index["results"].get("verification", {})),
     ]
     return "\n".join(section for section in sections if section.strip())
+
+
+def _counts(counts: dict[str, dict[str, int]]) -> str:
+    titles = {
+        "patients": "Patients",
+        "mammograms": "Mammograms",
+        "normal_images": "Normal images",
+        "crops": "Crops",
+        "masses": "Masses",
+        "malignant": "Malignant masses",
+    }
+    if _unboxed(counts):
+        titles |= {"unboxed_images": "Images with a label but no box", "unboxed_malignant": "Malignant ones of those"}
+    rows = [(role, *(each[key] for key in titles)) for role, each in counts.items() if each["patients"]]
+    return table(["Role", *titles.values()], rows)
+
+
+def _unboxed(counts: dict[str, dict[str, int]]) -> bool:
+    return any(each.get("unboxed_images") for each in counts.values())
 
 
 def _limits(parts: dict[str, Any], counts: dict[str, dict[str, int]]) -> str:
@@ -48,6 +74,16 @@ def _limits(parts: dict[str, Any], counts: dict[str, dict[str, int]]) -> str:
         )
     if counts and not any(each["normal_images"] for each in counts.values()):
         limits.append("Every training image held a mass. The model has never seen a normal breast, and will mark many.")
+    if parts["view"]["kind"] == "whole":
+        limits.append("It judges the whole image, and can't say where a mass is.")
+    elif _unboxed(counts):
+        limits.append(
+            "Where a breast had no box, the finder's marks took its label. Those lesions are model-labelled, and some "
+            "are wrong, so trust the whole image's probability more than a mass's."
+        )
+    calibration = parts.get("calibration")
+    if calibration and calibration["mass"] == calibration["described_mass"] and parts["view"]["kind"] != "whole":
+        limits.append("Its data had no descriptors. Give it none: its probabilities are not calibrated for them.")
     if "finder" in parts:
         limits.append("A found mass's probability assumes that it is a mass. The finder's score says how sure that is.")
     return "".join(f"- {limit}\n" for limit in limits)
@@ -70,12 +106,13 @@ def _design(parts: dict[str, Any]) -> str:
             for step in listed
         ]
 
-    patch = parts["features"]["patch"]
+    patch, whole = parts["features"]["patch"], parts["view"]["kind"] == "whole"
+    subject = "breast" if whole else "box"
     rows = [
         ("Preprocessing", ", ".join(steps(parts["view"]["steps"]) + steps(patch["steps"])) or "none"),
         (
             "Classifier",
-            f"int8 {parts['features']['backbone']}, {patch['size']} px, {patch['context']:g} times the box",
+            f"int8 {parts['features']['backbone']}, {patch['size']} px, {patch['context']:g} times the {subject}",
         ),
     ]
     if finder := parts.get("finder"):
@@ -84,6 +121,7 @@ def _design(parts: dict[str, Any]) -> str:
         rows.append(("Scope check", f"int8 network on a {scope['size']} px thumbnail"))
     if calibration := parts.get("calibration"):
         scales = {"a mass": "mass", "a described mass": "described_mass"} | ({"an image": "image"} if finder else {})
+        scales = {"an image": "image"} if whole else scales
         rows.append(
             (
                 "Flagged from",
@@ -102,13 +140,17 @@ def _development(stages: dict[str, Any], reports: dict[str, Any]) -> list[str]:
         for name, report in reports.items()
         if "validation_auc" in report
     ]
+    if baseline := next((report["no_pixel_auc"] for report in reports.values() if report.get("no_pixel_auc")), None):
+        rows.append(("no pixels", "", *(f"{baseline[way]:.3f}" if way in baseline else "" for way in WAY_TITLES)))
     if rows:
         sections.append(table(["Validation AUC, float", "Backbone", *WAY_TITLES.values()], rows))
-    for report in reports.values():
+    for stage, report in reports.items():
         if "start_fitness" in report:
+            optimizer = {"random": "random search", "tpe": "TPE"}.get(stages[stage].get("optimizer"), "SSO")
+            fitness = "validation accuracy" if stages[stage].get("fitness") == "accuracy" else "mean validation AUC"
             best = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in report["best"].items())
             sections.append(
-                f"In {report['trials']} trials, SSO moved the mean validation AUC from {report['start_fitness']:.3f} "
+                f"In {report['trials']} trials, {optimizer} moved the {fitness} from {report['start_fitness']:.3f} "
                 f"to {report['fitness']:.3f}, with {best}.\n"
             )
         if "scope" in report:

@@ -10,9 +10,10 @@ from mammo_export.data.store import load_mammograms
 from mammo_export.export.convert import export_network
 from mammo_export.export.parts import write_part
 from mammo_export.export.qat import quantization_aware
-from mammo_export.networks.framework import tf
+from mammo_export.networks.framework import start_afresh, tf
+from mammo_export.stage import FloatFinder, Views
 from mammo_export.training.finder import load_finder
-from mammo_export.training.finder_batches import finder_example
+from mammo_export.training.finder_batches import whole_canvases
 from mammo_export.training.loop import Batch, TrainingSettings, train
 
 
@@ -20,17 +21,15 @@ class Settings(TrainingSettings):
     images: int = Field(16, ge=1)  # from which the ranges start
 
 
-def run(settings: Settings, out: Path, views: Path, finder: Path) -> None:
+def run(settings: Settings, out: Path, views: Views, finder: FloatFinder) -> None:
+    start_afresh(settings.seed)
     exact = load_finder(finder)
     _, height, width, _ = exact.input_shape
     images = load_mammograms(views, [FIT, VALIDATION])
 
     def draw(rng: np.random.Generator, count: int) -> Batch:
         # Augmented, so that the ranges also hold the higher contrast of digital images.
-        chosen = rng.integers(len(images), size=count)
-        return (
-            np.array([finder_example(images[index], (height, width), None, rng)[0] for index in chosen], np.float32),
-        )
+        return (whole_canvases(images, (height, width), rng, count),)
 
     [sample] = draw(np.random.default_rng(settings.seed), settings.images)
     aware = quantization_aware(exact, [sample])

@@ -52,6 +52,11 @@ class Graph:
         tensor = self.main.tensors[index]
         return np.frombuffer(bytes(self.model.buffers[tensor.buffer].data), _DTYPES[tensor.type]).reshape(tensor.shape)
 
+    def real_values(self, index: int) -> np.ndarray:
+        values, steps = self.values(index), self.main.tensors[index].quantization
+        along = [-1 if axis == steps.quantizedDimension else 1 for axis in range(values.ndim)]
+        return ((values - np.reshape(steps.zeroPoint, along)) * np.reshape(steps.scale, along)).astype(np.float32)
+
     def new_tensor_like(self, index: int, values: np.ndarray | None = None) -> int:
         tensor = copy.deepcopy(self.main.tensors[index])
         if values is not None:
@@ -78,10 +83,7 @@ class Graph:
             if (steps := tensor.quantization) is None or steps.scale is None:
                 continue
             if self.model.buffers[tensor.buffer].data is not None:
-                values = self.values(index)
-                along = [-1 if axis == steps.quantizedDimension else 1 for axis in range(values.ndim)]
-                values = (values - np.reshape(steps.zeroPoint, along)) * np.reshape(steps.scale, along)
-                tensor.buffer = self._new_buffer(values.astype(np.float32))
+                tensor.buffer = self._new_buffer(self.real_values(index))
             tensor.type, tensor.quantization = Type.FLOAT32, None
 
         rescales = [op for op in self.main.operators if self.kind(op) == Op.QUANTIZE]

@@ -16,9 +16,19 @@ from mammo_export.evaluation.statistics import auc, auc_gain
 from mammo_export.export.assemble import seal
 from mammo_export.files import write_json
 from mammo_export.networks.classifier import Classifier
-from mammo_export.stage import PUBLISH, REPORT_FILE, StageSettings, progress, say
+from mammo_export.stage import (
+    PUBLISH,
+    REPORT_FILE,
+    DraftBundle,
+    FloatClassifier,
+    FloatFinder,
+    StageSettings,
+    Views,
+    progress,
+    say,
+)
 from mammo_export.training.finder import load_finder
-from mammo_export.training.scoring import flip_features, mean_logits
+from mammo_export.training.scoring import logits_by_way
 from mammo_infer.board.drawn import drawn_answer, drawn_dicom
 from mammo_infer.bundle import Bundle
 from mammo_infer.finder import Finder
@@ -36,9 +46,16 @@ class Settings(StageSettings):
     max_auc_drop: float = Field(0.01, ge=0)
 
 
-def run(settings: Settings, out: Path, views: Path, bundle: Path, student: Path, finder: Path | None = None) -> None:
+def run(
+    settings: Settings,
+    out: Path,
+    views: Views,
+    bundle: DraftBundle,
+    student: FloatClassifier | None = None,
+    finder: FloatFinder | None = None,
+) -> None:
     litert, onnx = (Model.load(bundle, engine=engine, trust_bundle=True) for engine in ("litert", "onnx"))
-    checks = _compare_classifiers(Classifier.load(student), litert, onnx, views)
+    checks = _compare_classifiers(Classifier.load(student), litert, onnx, views) if student else {}
     if finder and litert.finder and onnx.finder:
         checks["finder"] = _compare_finders(finder, litert.finder, onnx.finder, load_mammograms(views, [HELD_OUT]))
     write_json(out / REPORT_FILE, checks)
@@ -73,11 +90,12 @@ def _compare_classifiers(exact: Classifier, litert: Model, onnx: Model, views: P
     """Without the head, which was fitted on these patients and would flatter the bundle."""
     lesions = without_crops(load_lesions(views, [HELD_OUT]))
     labels, patients = labels_of(lesions), [lesion.image.patient for lesion in lesions]
-    features = flip_features(exact.backbone, exact.patch, lesions)
-    checks = {}
+    floats, checks = logits_by_way(exact, lesions), {}
     for way in progress(list(WAYS), "classifier"):
         asked = [(lesion, lesion.descriptors.only(WAYS[way])) for lesion in lesions]
-        wanted = mean_logits(exact.fusion, features, [given for _, given in asked])
+        if not any(given for _, given in asked) and (WAYS[way] or exact.fusion.feeding.branches == "descriptors"):
+            continue
+        wanted = floats[way]
         got, from_onnx = (
             np.array([model.features.features(lesion.image.view(), lesion.box, given).logit for lesion, given in asked])
             for model in (litert, onnx)

@@ -1,7 +1,6 @@
 """Fit probabilities, thresholds and the finder's cut-off on held-out patients."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -9,7 +8,8 @@ import numpy as np
 from pydantic import Field
 from sklearn.linear_model import LogisticRegression
 
-from mammo_export.data.split import HELD_OUT
+from mammo_export.data.marks import weighed_marks
+from mammo_export.data.split import HELD_OUT, MIN_PATIENTS_PER_CLASS
 from mammo_export.data.store import Lesion, StoredImage, labels_of, load_lesions, load_mammograms, without_crops
 from mammo_export.data.ways import descriptor_sets
 from mammo_export.errors import DataError
@@ -18,22 +18,36 @@ from mammo_export.evaluation.statistics import auc_estimate, platt, threshold_fo
 from mammo_export.export.parts import draft_model, write_part
 from mammo_export.files import write_json
 from mammo_export.heads.trees import cross_fitted_heads
-from mammo_export.stage import REPORT_FILE, StageSettings, progress, say
-from mammo_infer.calibration import DIGITS, Calibration, Scale
+from mammo_export.reuse.base import base_model
+from mammo_export.stage import REPORT_FILE, Base, BundlePart, StageSettings, Views, progress, say
+from mammo_infer.calibration import DIGITS, Calibration, Scale, log_score
 from mammo_infer.descriptors import NO_DESCRIPTORS
 from mammo_infer.finder import Finder
-from mammo_infer.model import NO_EVIDENCE, Model
+from mammo_infer.model import NO_EVIDENCE, Model, emptiness
 
 ModelFor = Callable[[StoredImage], Model]
+# Fewer images whose every mass is known can't set a rate of false alarms, so the base's cut-off stays.
+_MIN_KNOWN_IMAGES = 10
 
 
 class Settings(StageSettings):
     sensitivity: float = Field(0.9, gt=0, le=1)
     false_alarms: float = Field(0.5, ge=0)  # for each image, at the finder's cut-off
+    threshold: float | None = Field(None, gt=0, lt=1)  # a probability to flag from, whatever the sensitivity
+
+    def scale(self, labels: np.ndarray, logits: np.ndarray) -> Scale:
+        fitted = fit_scale(labels, logits, self.sensitivity)
+        return replace(fitted, threshold=self.threshold or fitted.threshold)
 
 
 def run(
-    settings: Settings, out: Path, views: Path, network: Path, head: Path | None = None, finder: Path | None = None
+    settings: Settings,
+    out: Path,
+    views: Views,
+    network: BundlePart,
+    head: BundlePart | None = None,
+    finder: BundlePart | None = None,
+    base: Base | None = None,
 ) -> None:
     model = draft_model(views, network, head, finder)
     heads = cross_fitted_heads(head) if head else {}
@@ -41,12 +55,19 @@ def run(
     def model_for(image: StoredImage) -> Model:
         return replace(model, head=heads.get(image.patient, model.head))
 
-    calibration = _for_masses(settings, without_crops(load_lesions(views, [HELD_OUT])), model_for)
-    if model.finder:
-        calibration = _for_images(
-            settings, calibration, model.finder, load_mammograms(views, [HELD_OUT]), model_for, out
-        )
-    write_part(out, "calibration", {"kind": "platt", **asdict(calibration)})
+    lesions = without_crops(load_lesions(views, [HELD_OUT]))
+    # A mass's probability assumes that it is a mass, which a mark on a normal breast is not.
+    masses = [each for each in lesions if each.normal or each.image.label != "normal"]
+    calibration = _for_masses(settings, masses if not labels_of(masses).all() else lesions, model_for)
+    if model.view.whole:
+        calibration = replace(calibration, image=calibration.mass, normal_image=calibration.normal_mass)
+    elif model.finder:
+        cut_off = base_model(base).calibration.min_score if base else None
+        images = load_mammograms(views, [HELD_OUT])
+        calibration = _for_images(settings, calibration, model.finder, cut_off, images, model_for, out)
+    kind = "three-class-platt" if calibration.normal_mass or calibration.normal_image else "platt"
+    fields = {name: value for name, value in asdict(calibration).items() if value is not None}
+    write_part(out, "calibration", {"kind": kind, **fields})
 
 
 def fit_scale(labels: np.ndarray, logits: np.ndarray, sensitivity: float) -> Scale:
@@ -54,40 +75,56 @@ def fit_scale(labels: np.ndarray, logits: np.ndarray, sensitivity: float) -> Sca
     return replace(scale, threshold=scale.probability(threshold_for(sensitivity, labels, logits)))
 
 
+def _normal_scale(rows: Sequence[tuple[StoredImage, float]]) -> Scale | None:
+    """Normal against benign, if there are enough patients with each."""
+    rows = [(image, logit) for image, logit in rows if not image.malignant]
+    for label in ("normal", "benign"):
+        if len({image.patient for image, _ in rows if image.label == label}) < MIN_PATIENTS_PER_CLASS:
+            return None
+    return Scale(*platt(*np.array([(image.label == "normal", logit) for image, logit in rows]).T))
+
+
 def _for_masses(settings: Settings, lesions: list[Lesion], model_for: ModelFor) -> Calibration:
     rng = np.random.default_rng(settings.seed)
-    alone, described = [], []
+    alone, described, normal = [], [], []
     for lesion in progress(lesions, "masses"):
         model, view = model_for(lesion.image), lesion.image.view()
-        alone.append((lesion.malignant, model.logit(view, lesion.box, NO_DESCRIPTORS)))
+        features = model.features.features(view, lesion.box, NO_DESCRIPTORS)
+        alone.append((lesion.malignant, model.corrected(features)))
+        if features.normal is not None:
+            normal.append((lesion.image, features.normal))
         sets = [given for given in descriptor_sets(lesion.descriptors, rng).values() if given.describe_the_mass]
         described += [(lesion.malignant, model.logit(view, lesion.box, given)) for given in sets]
 
-    def fitted(pairs: list[tuple[bool, float]]) -> Scale:
-        labels, logits = np.array(pairs).T
-        return fit_scale(labels, logits, settings.sensitivity)
-
     has_both_classes = len({malignant for malignant, _ in described}) > 1
-    share = round(float(labels_of(lesions).mean()), DIGITS)
-    return Calibration(fitted(alone), fitted(described if has_both_classes else alone), malignant_share=share)
+    return Calibration(
+        settings.scale(*np.array(alone).T),
+        settings.scale(*np.array(described if has_both_classes else alone).T),
+        malignant_share=round(float(labels_of(lesions).mean()), DIGITS),
+        normal_mass=_normal_scale(normal),
+    )
 
 
 def _for_images(
     settings: Settings,
     calibration: Calibration,
     finder: Finder,
+    cut_off: float | None,
     images: list[StoredImage],
     model_for: ModelFor,
     out: Path,
 ) -> Calibration:
-    labels = np.array([any(lesion.malignant for lesion in image.lesions) for image in images], float)
+    labels = np.array([image.malignant for image in images], float)
     if len(set(labels)) < 2:
         raise DataError("the held-out patients need whole mammograms with and without cancer; add more")
     found = [finder.find(image.view()) for image in progress(images, "whole images")]
     marks = [
-        Marks.match(each, [lesion.box for lesion in image.lesions]) for image, each in zip(images, found, strict=True)
+        Marks.match(each, [mass.box for mass in image.masses])
+        for image, each in zip(images, found, strict=True)
+        if image.fully_boxed
     ]
-    cut_off = round(min(max(score_to_beat(marks, settings.false_alarms), 0) + 10**-DIGITS, 1), DIGITS)
+    if cut_off is None or len(marks) >= _MIN_KNOWN_IMAGES:
+        cut_off = round(min(max(score_to_beat(marks, settings.false_alarms), 0) + 10**-DIGITS, 1), DIGITS)
     calibration = replace(calibration, min_score=cut_off)
 
     # For each candidate that counts: its image, score and logit, and whether it lies on a cancer.
@@ -100,8 +137,7 @@ def _for_images(
                 any(lesion.malignant and lesion.box.contains(*box.centre) for lesion in image.lesions),
             )
             for number, image in enumerate(images)
-            for rank, (box, score) in enumerate(found[number])
-            if calibration.counts(rank, score)
+            for box, score in weighed_marks(image.view(), found[number], calibration)
         ]
     ).reshape(-1, 4)
     calibration = replace(calibration, score_weight=_score_weight(*candidates[:, 1:].T))
@@ -109,21 +145,19 @@ def _for_images(
     for number, score, logit, _ in candidates:
         evidence[int(number)] = max(evidence[int(number)], calibration.evidence(score, logit))
 
-    report = {
-        "held_out": {
-            "image_auc": auc_estimate(labels, evidence, [image.patient for image in images]),
-            "finder_sensitivity": round(sensitivity_at(marks, 1), DIGITS),
-        }
-    }
-    write_json(out / REPORT_FILE, report)
-    say(f"  the finder's sensitivity at 1 false alarm an image: {report['held_out']['finder_sensitivity']:.3f}")
-    return replace(calibration, image=fit_scale(labels, evidence, settings.sensitivity))
+    figures: dict[str, object] = {"image_auc": auc_estimate(labels, evidence, [image.patient for image in images])}
+    if any(each.hits for each in marks):
+        figures["finder_sensitivity"] = sensitivity = round(sensitivity_at(marks, 1), DIGITS)
+        say(f"  the finder's sensitivity at 1 false alarm an image: {sensitivity:.3f}")
+    write_json(out / REPORT_FILE, {"held_out": figures})
+    normal = _normal_scale(list(zip(images, map(emptiness, found), strict=True)))
+    return replace(calibration, image=settings.scale(labels, evidence), normal_image=normal)
 
 
 def _score_weight(scores: np.ndarray, logits: np.ndarray, on_cancer: np.ndarray) -> float:
     """What the finder's log score is worth, in units of the classifier's logit."""
     if len(set(on_cancer)) < 2:
         return 1.0
-    inputs = np.column_stack([logits, [math.log(max(score, 1e-6)) for score in scores]])
+    inputs = np.column_stack([logits, list(map(log_score, scores))])
     of_logit, of_score = LogisticRegression().fit(inputs, on_cancer).coef_[0].clip(0.05, None)
     return float(of_score / of_logit)

@@ -1,5 +1,6 @@
 """Fit the LightGBM head on what the int8 network says of patients that it never saw."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from mammo_export.evaluation.statistics import auc_estimate, auc_gain, platt
 from mammo_export.export.parts import load_stage_part, read_part, write_part
 from mammo_export.files import read_json, write_json
 from mammo_export.heads.compile import compile_trees, portable_trees
-from mammo_export.stage import REPORT_FILE, StageSettings, progress, say
+from mammo_export.stage import REPORT_FILE, BundlePart, StageSettings, Views, progress, say
+from mammo_infer.classifier import Features
+from mammo_infer.descriptors import Descriptors
 from mammo_infer.heads.portable import PortableTrees
 from mammo_infer.heads.trees import TreeHead, tree_inputs
 
@@ -31,17 +34,20 @@ class Settings(StageSettings):
     min_rows_in_leaf: int = Field(80, ge=1)  # a lesion is several rows: one for each set of descriptors
 
 
-def run(settings: Settings, out: Path, views: Path, network: Path) -> None:
+def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> None:
     source = load_stage_part(network)
     lesions = load_lesions(views, [HELD_OUT])
     rng = np.random.default_rng(settings.seed)
     rows = [
         (lesion, way, given) for lesion in lesions for way, given in descriptor_sets(lesion.descriptors, rng).items()
     ]
-    features = [
-        source.features(lesion.image.view(), lesion.box, given)
-        for lesion, _, given in progress(rows, "running the network")
-    ]
+
+    @lru_cache(len(WAYS) + 1)  # a lesion with no descriptors is the same in all of its rows
+    def features_of(number: int, given: Descriptors) -> Features:
+        return source.features(lesions[number].image.view(), lesions[number].box, given)
+
+    numbers = {id(lesion): number for number, lesion in enumerate(lesions)}
+    features = [features_of(numbers[id(lesion)], given) for lesion, _, given in progress(rows, "running the network")]
     labels = labels_of([lesion for lesion, _, _ in rows])
     patients = np.array([lesion.image.patient for lesion, _, _ in rows])
 
@@ -98,6 +104,8 @@ def run(settings: Settings, out: Path, views: Path, network: Path) -> None:
 
 def cross_fitted_heads(folder: Path) -> dict[str, TreeHead]:
     """For each held-out patient, a head that was fitted without them."""
+    if not (folder / _FOLDS_FILE).exists():  # a head that was kept from another bundle
+        return {}
     spec = read_part(folder)[1].spec
     return {
         patient: TreeHead(PortableTrees(fold["trees"]), spec["embedding"], spec["logit_weight"])

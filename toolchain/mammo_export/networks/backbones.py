@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from mammo_export.errors import RecipeError
-from mammo_export.networks import architectures, timm
+from mammo_export.networks import architectures, inception, timm
+from mammo_export.networks.devices import mixed_precision, trains_on_cpu_with_bfloat16
 from mammo_export.networks.framework import keras, layers, tf
 
 
@@ -14,6 +14,7 @@ from mammo_export.networks.framework import keras, layers, tf
 class Backbone:
     build: Callable[[tf.Tensor], tf.Tensor]
     load_imagenet: Callable[[keras.Model], None]
+    cost: float  # of training, against MobileNetV2's
     gains_from_bfloat16: bool = False  # depthwise convolutions are slower in it
 
 
@@ -22,11 +23,12 @@ def _from_hub(repository: str) -> Callable[[keras.Model], None]:
 
 
 BACKBONES = {
-    "mobilenet_v2": Backbone(architectures.mobilenet_v2, _from_hub("timm/mobilenetv2_100.ra_in1k")),
-    "nasnet_mobile": Backbone(architectures.nasnet_mobile, architectures.load_nasnet_weights),
-    "densenet121": Backbone(architectures.densenet121, _from_hub("timm/densenet121.tv_in1k"), True),
-    "resnet50": Backbone(architectures.resnet50, _from_hub("timm/resnet50.a1_in1k"), True),
-    "vgg16": Backbone(architectures.vgg16, _from_hub("timm/vgg16.tv_in1k"), True),
+    "mobilenet_v2": Backbone(architectures.mobilenet_v2, _from_hub("timm/mobilenetv2_100.ra_in1k"), 1),
+    "nasnet_mobile": Backbone(architectures.nasnet_mobile, architectures.load_nasnet_weights, 3.3),
+    "densenet121": Backbone(architectures.densenet121, _from_hub("timm/densenet121.tv_in1k"), 3, True),
+    "resnet50": Backbone(architectures.resnet50, _from_hub("timm/resnet50.a1_in1k"), 5, True),
+    "vgg16": Backbone(architectures.vgg16, _from_hub("timm/vgg16.tv_in1k"), 12, True),
+    "inception_v3": Backbone(inception.inception_v3, _from_hub("timm/inception_v3.tv_in1k"), 3, True),
 }
 
 
@@ -40,13 +42,9 @@ def build_backbone(name: str, size: int, pretrained: bool, allow_bfloat16: bool 
     """A model from a patch to its pooled features."""
     backbone = BACKBONES[name]
     patch = keras.Input((size, size, 1), name="patch")
-    if allow_bfloat16 and backbone.gains_from_bfloat16 and _cpu_has_bfloat16():
-        keras.mixed_precision.set_global_policy("mixed_bfloat16")
-    try:
+    with mixed_precision(allow_bfloat16 and backbone.gains_from_bfloat16 and trains_on_cpu_with_bfloat16()):
         feature_map = backbone.build(patch)
-    finally:
-        keras.mixed_precision.set_global_policy("float32")
-    model = keras.Model(patch, layers.GlobalAveragePooling2D(name="features")(feature_map))
+    model = keras.Model(patch, layers.GlobalAveragePooling2D(name="features", dtype="float32")(feature_map))
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.9  # Keras's 0.9997 for NASNet would keep ImageNet's statistics for good
@@ -71,8 +69,3 @@ def _load_imagenet(name: str, model: keras.Model) -> None:
             f"can't load ImageNet weights for {name} ({error}). Check the connection and run again, "
             "or set `pretrained = false` in the recipe"
         ) from error
-
-
-def _cpu_has_bfloat16() -> bool:
-    cpu = Path("/proc/cpuinfo")
-    return cpu.exists() and "avx512_bf16" in cpu.read_text()

@@ -4,11 +4,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from mammo_export.files import read_json, write_json
 from mammo_export.networks.backbones import build_backbone
+from mammo_export.networks.feeding import Feeding
 from mammo_export.networks.framework import keras, layers, tf
 from mammo_export.networks.weights import load_weights, save_weights
-from mammo_infer.descriptors import ENCODED_WIDTH
+from mammo_infer.descriptors import NO_DESCRIPTORS
 from mammo_infer.preprocess.patches import PatchSpec
 
 
@@ -27,32 +30,61 @@ class FusionShape(NamedTuple):
 class Fusion:
     """The layers above the backbone. They are kept loose because tfmot rejects a model inside a model."""
 
-    def __init__(self, shape: FusionShape, feature_width: int) -> None:
-        self.shape = shape
-        self._embedding = layers.Dense(shape.image_units, activation="relu", name="embedding")
+    def __init__(
+        self, shape: FusionShape, feature_width: int, feeding: Feeding | None = None, three_classes: bool = False
+    ) -> None:
+        self.shape, self.feeding, self.three_classes = shape, feeding or Feeding(), three_classes
+        self.no_descriptors = self.feeding.encode([NO_DESCRIPTORS])
+
+        def dense(units: int, name: str, activation: str | None = "relu", unused: bool = False) -> layers.Dense:
+            # A ReLU layer that starts at zero gets no gradient, and so stays there.
+            start = "zeros" if unused else "glorot_uniform"
+            return layers.Dense(units, activation, kernel_initializer=start, name=name, dtype="float32")
+
+        def dropout(percent: int) -> layers.Dropout:
+            return layers.Dropout(percent / 100, dtype="float32")
+
+        self._embedding = dense(shape.image_units, "embedding", unused=self.feeding.branches == "descriptors")
         self._image = [
-            layers.Dropout(shape.image_dropout / 100),
-            layers.Rescaling(shape.image_share / 100, name="image_share"),
+            dropout(shape.image_dropout),
+            layers.Rescaling(shape.image_share / 100, name="image_share", dtype="float32"),
         ]
         self._descriptors = [
-            layers.Dense(shape.descriptor_units, activation="relu", name="descriptor_dense"),
-            layers.Dropout(shape.descriptor_dropout / 100),
-            layers.Rescaling(1 - shape.image_share / 100, name="descriptor_share"),
+            dense(shape.descriptor_units, "descriptor_dense", unused=self.feeding.branches == "image"),
+            dropout(shape.descriptor_dropout),
+            layers.Rescaling(1 - shape.image_share / 100, name="descriptor_share", dtype="float32"),
         ]
         self._joint = [
-            layers.Concatenate(name="joined"),
-            layers.Dense(shape.joint_units, activation="relu", name="joint_dense"),
-            layers.Dropout(shape.joint_dropout / 100),
-            layers.Dense(1, name="logit"),
+            layers.Concatenate(name="joined", dtype="float32"),
+            dense(shape.joint_units, "joint_dense"),
+            dropout(shape.joint_dropout),
+            dense(1, "logit", None),
         ]
+        self.normal = dense(1, "normal", None)
         features = keras.Input((feature_width,))
         self.model = self.on_top_of(features, features)
 
     def on_top_of(self, source: tf.Tensor, features: tf.Tensor) -> keras.Model:
-        descriptors = keras.Input((ENCODED_WIDTH,), name="descriptors")
+        descriptors = keras.Input(self.no_descriptors.shape[1:], name="descriptors")
         embedding = self._embedding(features)
         logit = _chain(self._joint, [_chain(self._image, embedding), _chain(self._descriptors, descriptors)])
-        return keras.Model([source, descriptors], {"logit": logit, "embedding": embedding})
+        third = {"normal": self.normal(features)} if self.three_classes else {}
+        return keras.Model([source, descriptors], {"logit": logit, "embedding": embedding, **third})
+
+    def revive_unused_branch(self) -> None:
+        """Give it values, and cut it off at the joint layer instead. XNNPACK takes no int8 scale for all zeros."""
+        if self.feeding.branches in ("image", "descriptors"):
+            edge, joint = self.shape.image_units, self._joint[1]
+            unused, rows = (
+                (self._descriptors[0], slice(edge, None))
+                if self.feeding.branches == "image"
+                else (self._embedding, slice(edge))
+            )
+            unused.kernel.assign(np.full(unused.kernel.shape, 0.1 / unused.kernel.shape[0]))
+            unused.bias.assign(np.ones(unused.bias.shape))
+            kernel = joint.kernel.numpy()
+            kernel[rows] = 0
+            joint.kernel.assign(kernel)
 
     def logits(self, features: tf.Tensor, descriptors: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.model([features, descriptors], training=training)["logit"][:, 0]
@@ -70,7 +102,8 @@ class Classifier:
         stored = read_json(folder / "network.json")
         patch = PatchSpec(**stored["patch"])
         backbone = build_backbone(stored["backbone"], patch.size, pretrained=False, allow_bfloat16=allow_bfloat16)
-        fusion = Fusion(FusionShape(**stored["fusion"]), backbone.output_shape[-1])
+        feeding, three_classes = Feeding(**stored.get("feeding", {})), stored.get("three_classes", False)
+        fusion = Fusion(FusionShape(**stored["fusion"]), backbone.output_shape[-1], feeding, three_classes)
         load_weights(backbone, folder / "backbone.npz")
         load_weights(fusion.model, folder / "fusion.npz")
         return cls(stored["backbone"], backbone, fusion, patch)
@@ -78,15 +111,18 @@ class Classifier:
     def save(self, folder: Path) -> None:
         save_weights(self.backbone, folder / "backbone.npz")
         save_weights(self.fusion.model, folder / "fusion.npz")
-        described = {"backbone": self.backbone_name, "fusion": self.fusion.shape._asdict(), "patch": asdict(self.patch)}
+        described = {
+            "backbone": self.backbone_name,
+            "fusion": self.fusion.shape._asdict(),
+            "patch": asdict(self.patch),
+            "feeding": self.fusion.feeding.model_dump(exclude_none=True),
+            "three_classes": self.fusion.three_classes,
+        }
         write_json(folder / "network.json", described)
 
     def whole(self) -> keras.Model:
         """One flat model that shares this one's weights."""
         return self.fusion.on_top_of(self.backbone.input, self.backbone.output)
-
-    def logits(self, patches: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
-        return self.fusion.logits(self.backbone(patches, training=False), descriptors)
 
 
 def _chain(steps: list[keras.layers.Layer], x: "tf.Tensor | list[tf.Tensor]") -> tf.Tensor:

@@ -12,6 +12,8 @@ def build_finder(pretrained: bool, height: int | None = None, width: int | None 
     x = norm_relu(conv(inverted_residual(x, "neck", 96), "top", 192), "top.bn", 6)
     # Masses are rare, so start from "none here": the first steps would otherwise wreck the pretrained layers.
     small = keras.initializers.RandomNormal(stddev=0.01, seed=0)
-    heat = layers.Conv2D(1, 1, kernel_initializer=small, bias_initializer=keras.initializers.Constant(-3), name="heat")
-    boxes = layers.Conv2D(4, 1, kernel_initializer="zeros", name="boxes")
+    heat = layers.Conv2D(
+        1, 1, kernel_initializer=small, bias_initializer=keras.initializers.Constant(-3), name="heat", dtype="float32"
+    )
+    boxes = layers.Conv2D(4, 1, kernel_initializer="zeros", name="boxes", dtype="float32")
     return keras.Model(canvas, {"heat": heat(x), "boxes": boxes(x)})

@@ -8,6 +8,7 @@ import platform
 from mammo_infer.quiet import stderr_to
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of a GPU that others may share
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
 if platform.machine() == "x86_64":  # TensorFlow uses oneDNN only with AVX-512, but it is faster with AVX2 too
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -24,4 +25,12 @@ tf.get_logger().setLevel(logging.ERROR)
 logging.getLogger("absl").setLevel(logging.ERROR)
 layers = keras.layers
 
-__all__ = ["keras", "layers", "tf", "tfmot"]
+keras.backend.experimental.enable_tf_random_generator()  # dropout then has a state that a checkpoint can hold
+
+__all__ = ["keras", "layers", "start_afresh", "tf", "tfmot"]
+
+
+def start_afresh(seed: int) -> None:
+    """What is built next does not depend on what this process built before, and the memory of that is freed."""
+    keras.backend.clear_session()
+    keras.utils.set_random_seed(seed)

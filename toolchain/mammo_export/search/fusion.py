@@ -1,24 +1,29 @@
-"""Search the seven variables of the fusion layers by SSO, over the frozen student's cached features."""
+"""Search the seven variables of the fusion layers, over the frozen student's cached features."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from mammo_export.data.split import FIT, VALIDATION
-from mammo_export.data.store import load_lesions, without_crops
+from mammo_export.data.store import Lesion, labels_of, load_lesions, without_crops
 from mammo_export.files import write_json
 from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
-from mammo_export.networks.framework import keras
-from mammo_export.search.optimizer import search
-from mammo_export.search.sso import SimplifiedSwarm
-from mammo_export.stage import REPORT_FILE, progress, say
+from mammo_export.networks.feeding import Feeding
+from mammo_export.networks.framework import start_afresh
+from mammo_export.search.baselines import RandomSearch, TreeParzen
+from mammo_export.search.optimizer import Optimizer, search
+from mammo_export.search.sso import SOURCES, SimplifiedSwarm
+from mammo_export.stage import CHECKPOINTS, REPORT_FILE, TRIALS_FILE, FloatClassifier, Views, progress, say
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, TrainingSettings, train
 from mammo_export.training.objective import fusion_loss, lesion_targets
-from mammo_export.training.scoring import aucs, flip_features
+from mammo_export.training.scoring import aucs, flip_features, mean_logits
+from mammo_infer.reports.files import replacing
 
 _UNITS, _PERCENT = (1, 512), (1, 99)
 BOUNDS = (_UNITS, _PERCENT, _UNITS, _PERCENT, _UNITS, _PERCENT, _PERCENT)
@@ -27,41 +32,100 @@ BOUNDS = (_UNITS, _PERCENT, _UNITS, _PERCENT, _UNITS, _PERCENT, _PERCENT)
 class Settings(TrainingSettings):
     solutions: int = Field(5, ge=1)
     generations: int = Field(10, ge=0)
-    copies: int = Field(6, ge=1)  # augmented copies of each lesion whose features are cached
+    copies: int = Field(6, ge=1)  # epochs' worth of augmented patches whose features are cached
+    optimizer: Literal["sso", "random", "tpe"] | None = None
+    sources: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] | None = None
+    fitness: Literal["auc", "accuracy"] | None = None
+
+    @model_validator(mode="after")
+    def _sources_are_chances(self) -> "Settings":
+        if self.sources and (self.optimizer not in (None, "sso") or not math.isclose(sum(self.sources), 1)):
+            raise ValueError("`sources` are SSO's four chances, and add up to 1")
+        return self
+
+    @property
+    def trials(self) -> int:
+        return self.solutions * (self.generations + 1)
+
+    def build_optimizer(self, start: FusionShape) -> Optimizer:
+        if self.optimizer in ("random", "tpe"):
+            return (RandomSearch if self.optimizer == "random" else TreeParzen)(BOUNDS, self.seed, start)
+        return SimplifiedSwarm(BOUNDS, self.solutions, self.seed, start, self.sources or SOURCES)
 
 
-def run(settings: Settings, out: Path, views: Path, student: Path) -> None:
-    classifier = Classifier.load(student)
-    sampler = LesionSampler(load_lesions(views, [FIT]), classifier.patch)
-    cache_rng = np.random.default_rng(settings.seed)
-    lesions, chunks = [], []
-    for _ in progress(range(0, settings.copies * sampler.epoch, settings.batch), "caching features"):
-        drawn, patches = sampler.draw(cache_rng, settings.batch)
-        lesions += drawn
-        chunks.append(classifier.backbone.predict_on_batch(patches))
-    features = np.concatenate(chunks)
-    validation = without_crops(load_lesions(views, [VALIDATION]))
-    validation_features = flip_features(classifier.backbone, classifier.patch, validation)
+@dataclass(frozen=True)
+class _Trial:
+    """Small enough to send to a worker, which reads the features from the run's folder."""
 
-    def draw_batch(rng: np.random.Generator, _step: int) -> Batch:
-        rows = rng.integers(len(features), size=settings.batch)
-        return features[rows], *lesion_targets([lesions[row] for row in rows], rng)
+    settings: Settings
+    views: Path
+    cache: Path
+    feeding: Feeding
+    three_classes: bool
+    epoch: int
 
-    def trained(point: np.ndarray) -> Fusion:
-        keras.utils.set_random_seed(settings.seed)
-        fusion = Fusion(FusionShape(*point.tolist()), features.shape[1])
-        train([fusion.model], partial(fusion_loss, fusion), draw_batch, settings.steps(sampler.epoch), settings, None)
+    def trained(self, point: np.ndarray) -> Fusion:
+        lesions, drawn = load_lesions(self.views, [FIT]), np.load(self.cache / "drawn.npy")
+
+        def features() -> np.ndarray:  # mapped anew each time, so that what was read does not stay in memory
+            return np.load(self.cache / "fit.npy", mmap_mode="r")
+
+        start_afresh(self.settings.seed)
+        fusion = Fusion(FusionShape(*point.tolist()), features().shape[1], self.feeding, self.three_classes)
+
+        def draw_batch(rng: np.random.Generator, _step: int) -> Batch:
+            rows = rng.integers(len(drawn), size=self.settings.batch)
+            return features()[rows], *lesion_targets([lesions[index] for index in drawn[rows]], self.feeding, rng)
+
+        steps = self.settings.steps(self.epoch)
+        train([fusion.model], partial(fusion_loss, fusion), draw_batch, steps, self.settings, None)
         return fusion
 
-    def fitness(point: np.ndarray) -> float:
-        # The paper scores accuracy, which on a hundred patients moves in coarse steps and hangs on a threshold.
-        return float(np.mean(list(aucs(trained(point), validation_features, validation).values())))
+    def validation(self) -> tuple[np.ndarray, list[Lesion]]:
+        return np.load(self.cache / "validation.npy", mmap_mode="r"), _validation_lesions(self.views)
 
-    swarm = SimplifiedSwarm(BOUNDS, settings.solutions, settings.seed, start=classifier.fusion.shape)
-    history = search(swarm, fitness, settings.solutions * (settings.generations + 1), out / "trials.json")
-    best, score = max(history, key=lambda trial: trial[1])
-    fusion = trained(best)
+    def __call__(self, point: np.ndarray) -> float:
+        fusion, (features, lesions) = self.trained(point), self.validation()
+        if self.settings.fitness == "accuracy":
+            logits = mean_logits(fusion, features, [lesion.descriptors for lesion in lesions])
+            return float(np.mean((logits > 0) == labels_of(lesions)))
+        return float(np.mean(list(aucs(fusion, features, lesions).values())))
+
+
+def run(settings: Settings, out: Path, views: Views, student: FloatClassifier) -> None:
+    classifier = Classifier.load(student)
+    first = classifier.fusion
+    sampler = LesionSampler(load_lesions(views, [FIT]), classifier.patch, first.feeding)
+    trial = _Trial(settings, views, out / CHECKPOINTS, first.feeding, first.three_classes, sampler.epoch)
+    if not (trial.cache / "drawn.npy").exists():
+        _cache_features(classifier, sampler, trial)
+
+    history = search(settings.build_optimizer(first.shape), trial, settings.trials, out / TRIALS_FILE)
+    best, score = max(history, key=lambda tried: tried[1])
+    fusion = trial.trained(best)
     replace(classifier, fusion=fusion).save(out)
     report = {"best": fusion.shape._asdict(), "fitness": score, "start_fitness": history[0][1], "trials": len(history)}
-    write_json(out / REPORT_FILE, report | {"validation_auc": aucs(fusion, validation_features, validation)})
-    say(f"  best {tuple(fusion.shape)}: mean validation AUC {score:.3f}, from {history[0][1]:.3f}")
+    write_json(out / REPORT_FILE, report | {"validation_auc": aucs(fusion, *trial.validation())})
+    say(f"  best {tuple(fusion.shape)}: fitness {score:.3f}, from {history[0][1]:.3f}")
+
+
+def _validation_lesions(views: Path) -> list[Lesion]:
+    return without_crops(load_lesions(views, [VALIDATION]))
+
+
+def _cache_features(classifier: Classifier, sampler: LesionSampler, trial: _Trial) -> None:
+    trial.cache.mkdir(exist_ok=True)
+    rng, batch = np.random.default_rng(trial.settings.seed), trial.settings.batch
+    starts = range(0, trial.settings.copies * sampler.epoch, batch)
+    shape = len(starts) * batch, classifier.backbone.output_shape[-1]
+    np.lib.format.open_memmap(trial.cache / "fit.npy", "w+", np.float32, shape)
+    number = {id(lesion): index for index, lesion in enumerate(sampler.lesions)}
+    drawn = []
+    for start in progress(starts, "caching features"):
+        lesions, patches = sampler.draw(rng, batch)
+        drawn += [number[id(lesion)] for lesion in lesions]
+        np.load(trial.cache / "fit.npy", "r+")[start : start + batch] = classifier.backbone.predict_on_batch(patches)
+    validation = flip_features(classifier.backbone, classifier.patch, _validation_lesions(trial.views))
+    np.save(trial.cache / "validation.npy", validation)
+    with replacing(trial.cache / "drawn.npy") as draft, draft.open("wb") as file:  # last: it marks the cache as whole
+        np.save(file, drawn)

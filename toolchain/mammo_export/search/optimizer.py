@@ -1,12 +1,16 @@
 """The interface of every optimizer: ask for a point, tell its fitness."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from mammo_export.files import read_json, write_json
+from mammo_export.parallel import idle_cores, outcome, submit
 from mammo_export.stage import progress
 
 
@@ -23,12 +27,29 @@ def search(
 ) -> list[tuple[np.ndarray, float]]:
     """Every point and its fitness. An interrupted search resumes by being told the logged results again."""
     scores: list[float] = read_json(log) if log.exists() else []
+    started: dict[bytes, Future[float]] = {}
     history = []
     for trial in progress(range(trials), "searching"):
         point = optimizer.ask()
         if trial == len(scores):
-            scores.append(fitness(point))
+            ahead = _likely_next(optimizer, min(scores, default=0), min(idle_cores(), trials - trial - 1))
+            for each in (point, *ahead):
+                if each.tobytes() not in started:
+                    started[each.tobytes()] = submit(partial(fitness, each))
+            scores.append(outcome(started[point.tobytes()]))
             write_json(log, scores)
         optimizer.tell(scores[trial])
         history.append((point, scores[trial]))
     return history
+
+
+def _likely_next(optimizer: Optimizer, poor: float, count: int) -> list[np.ndarray]:
+    """What it will ask if the coming trials bring nothing better, as most don't.
+
+    Idle workers try those early. A wrong guess costs only their time, so a cluster changes no result.
+    """
+    twin, points = deepcopy(optimizer) if count else optimizer, []
+    for _ in range(count):
+        twin.tell(poor)
+        points.append(twin.ask())
+    return points

@@ -15,15 +15,20 @@ from sklearn.preprocessing import StandardScaler
 
 from mammo_export.data.folds import patient_folds
 from mammo_export.data.split import FIT, VALIDATION
-from mammo_export.data.store import labels_of, load_lesions, without_crops
-from mammo_export.files import write_json
+from mammo_export.data.store import evenly, labels_of, load_lesions, without_crops
+from mammo_export.files import read_json, write_json
 from mammo_export.networks.backbones import build_backbone, known_backbone
-from mammo_export.stage import REPORT_FILE, StageSettings, progress, say
+from mammo_export.networks.feeding import Feeding
+from mammo_export.networks.framework import start_afresh
+from mammo_export.stage import REPORT_FILE, StageSettings, Views, progress, say
 from mammo_export.training.scoring import flip_features
 from mammo_infer.preprocess.patches import PatchSpec
 
+_FEEDING_FILE = "feeding.json"
+_MAX_PROBED = 2000
 
-class Settings(StageSettings):
+
+class Settings(Feeding, StageSettings):
     size: int = Field(128, ge=32)
     context: float = Field(1.8, ge=1)
     # An empty list leaves the step out.
@@ -33,7 +38,7 @@ class Settings(StageSettings):
     pretrained: bool = True
 
 
-def run(settings: Settings, out: Path, views: Path) -> None:
+def run(settings: Settings, out: Path, views: Views) -> None:
     options = [
         [{"step": "nlm", "strength": strength} for strength in settings.nlm],
         [{"step": "clahe", "clip": clip, "tiles": 2} for clip in settings.clahe],
@@ -46,14 +51,22 @@ def run(settings: Settings, out: Path, views: Path) -> None:
         trials = [{"steps": spec.steps, "auc": score} for spec, score in zip(specs, scores, strict=True)]
         write_json(out / REPORT_FILE, {"trials": trials})
     write_json(out / "patch.json", asdict(best))
+    if feeding := settings.model_dump(include=set(Feeding.model_fields), exclude_none=True):
+        write_json(out / _FEEDING_FILE, feeding)
     say(f"  chose {best.steps}")
+
+
+def read_choice(folder: Path) -> tuple[PatchSpec, Feeding]:
+    feeding = read_json(folder / _FEEDING_FILE) if (folder / _FEEDING_FILE).exists() else {}
+    return PatchSpec(**read_json(folder / "patch.json")), Feeding(**feeding)
 
 
 def _probe(settings: Settings, specs: list[PatchSpec], views: Path) -> list[float]:
     # Every development patient takes a turn at validating, since one validation set is too small to tell these apart.
-    lesions = without_crops(load_lesions(views, [FIT, VALIDATION]))
+    lesions = evenly(without_crops(load_lesions(views, [FIT, VALIDATION])), _MAX_PROBED)
     labels = labels_of(lesions)
     folds = patient_folds([lesion.image.patient for lesion in lesions], labels, settings.seed)
+    start_afresh(settings.seed)
     backbone = build_backbone(settings.backbone, settings.size, settings.pretrained)
     probe = make_pipeline(StandardScaler(), LogisticRegression(C=1e-3, max_iter=500))
     scores = []

@@ -11,7 +11,12 @@ SOURCES = (0.2, 0.4, 0.1, 0.3)
 
 class SimplifiedSwarm:
     def __init__(
-        self, bounds: Sequence[tuple[int, int]], solutions: int, seed: int, start: Sequence[int] | None = None
+        self,
+        bounds: Sequence[tuple[int, int]],
+        solutions: int,
+        seed: int,
+        start: Sequence[int] | None = None,
+        sources: Sequence[float] = SOURCES,
     ) -> None:
         self._low, self._high = np.array(bounds).T
         self._rng = np.random.default_rng(seed)
@@ -20,13 +25,13 @@ class SimplifiedSwarm:
             self._current[0] = np.clip(start, self._low, self._high)
         self._best = self._current.copy()
         self._best_fitness = np.full(solutions, -np.inf)
-        self._told = 0
+        self._sources, self._told = np.divide(sources, sum(sources)), 0
 
     def ask(self) -> np.ndarray:
         generation, solution = divmod(self._told, len(self._current))
         if generation:
             leader = self._best[self._best_fitness.argmax()]
-            source = self._rng.choice(len(SOURCES), len(self._low), p=SOURCES)
+            source = self._rng.choice(len(SOURCES), len(self._low), p=self._sources)
             self._current[solution] = np.choose(
                 source, [leader, self._best[solution], self._current[solution], self._draw()]
             )

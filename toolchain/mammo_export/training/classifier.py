@@ -1,24 +1,33 @@
 """Train a classifier: a teacher, a student distilled from one, or more epochs on a searched student."""
 
+import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import AfterValidator, Field, field_validator
 
 from mammo_export.data.split import VALIDATION, TrainingRole
-from mammo_export.data.store import load_lesions, without_crops
+from mammo_export.data.store import Lesion, evenly, has_three_classes, labels_of, load_lesions, without_crops
 from mammo_export.errors import RecipeError
-from mammo_export.files import read_json, write_json
+from mammo_export.evaluation.no_pixels import no_pixel_aucs
+from mammo_export.evaluation.statistics import auc
+from mammo_export.files import write_json
 from mammo_export.networks.backbones import build_backbone, known_backbone
 from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
-from mammo_export.networks.framework import keras
-from mammo_export.stage import REPORT_FILE, say
+from mammo_export.networks.devices import training_devices
+from mammo_export.networks.framework import layers, start_afresh, tf
+from mammo_export.search.preprocessing import read_choice
+from mammo_export.stage import REPORT_FILE, FloatClassifier, Preprocessing, Views, say
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, train
-from mammo_export.training.objective import DistillationSettings, Objective, lesion_targets
-from mammo_export.training.scoring import aucs, flip_features
-from mammo_infer.preprocess.patches import PatchSpec
+from mammo_export.training.objective import DistillationSettings, Objective, cross_entropy, lesion_targets
+from mammo_export.training.schedule import Validation
+from mammo_export.training.scoring import logits_by_way
+from mammo_infer.descriptors import NO_DESCRIPTORS
+
+_MAX_VALIDATED = 256
 
 
 class Settings(DistillationSettings):
@@ -29,6 +38,8 @@ class Settings(DistillationSettings):
     # The fusion layers start from nothing, and at the backbone's rate would hardly learn the descriptors.
     fusion_learning_rate: float = Field(1e-3, gt=0)
     bfloat16: bool = False
+    trainable: Literal["all", "batch-norm"] | None = None  # of the backbone's layers
+    patience: int | None = Field(None, ge=1)  # epochs without a better validation loss
 
     @field_validator("fusion")
     @classmethod
@@ -40,6 +51,8 @@ class Settings(DistillationSettings):
     def check_inputs(self, roles: set[str]) -> None:
         if not roles & {"preprocessing", "start"}:
             raise RecipeError("it needs a 'preprocessing' input, or a 'start' that is a trained classifier")
+        if self.patience and VALIDATION in self.patients:
+            raise RecipeError("`patience` watches the validation patients, so they can't be among its `patients`")
         if "start" in roles and (fixed := self.model_fields_set & {"backbone", "pretrained", "fusion", "bfloat16"}):
             raise RecipeError(f"`{min(fixed)}` comes from its 'start'; set it in the stage that builds the network")
 
@@ -47,39 +60,64 @@ class Settings(DistillationSettings):
 def run(
     settings: Settings,
     out: Path,
-    views: Path,
-    preprocessing: Path | None = None,
-    start: Path | None = None,
-    teacher: Path | None = None,
+    views: Views,
+    preprocessing: Preprocessing | None = None,
+    start: FloatClassifier | None = None,
+    teacher: FloatClassifier | None = None,
 ) -> None:
-    keras.utils.set_random_seed(settings.seed)
-    student = _starting_point(settings, preprocessing, start)
-    taught_by = Classifier.load(teacher, allow_bfloat16=True) if teacher else None
-    if taught_by and taught_by.patch != student.patch:
-        raise RecipeError("a teacher and its student must take the same 'preprocessing' stage")
-    sampler = LesionSampler(load_lesions(views, settings.patients), student.patch)
+    start_afresh(settings.seed)
+    training = load_lesions(views, settings.patients)
+    unseen = [] if VALIDATION in settings.patients else without_crops(load_lesions(views, [VALIDATION]))
+    with training_devices():
+        student = Classifier.load(start) if start else _untrained(settings, preprocessing, training)
+        if settings.trainable == "batch-norm":
+            for layer in student.backbone.layers:
+                layer.trainable = isinstance(layer, layers.BatchNormalization)
+        taught_by = Classifier.load(teacher, allow_bfloat16=True) if teacher else None
+        sampler = LesionSampler(training, student.patch, student.fusion.feeding)
 
-    def draw_batch(rng: np.random.Generator, _step: int) -> Batch:
-        lesions, patches = sampler.draw(rng, settings.batch)
-        return patches, *lesion_targets(lesions, rng)
+        def draw_batch(rng: np.random.Generator, _step: int) -> Batch:
+            lesions, patches = sampler.draw(rng, settings.batch)
+            return patches, *lesion_targets(lesions, student.fusion.feeding, rng)
 
-    models, rates = [student.backbone, student.fusion.model], [settings.learning_rate, settings.fusion_learning_rate]
-    train(
-        models, Objective(student, taught_by, settings), draw_batch, settings.steps(sampler.epoch), settings, out, rates
-    )
+        epoch = math.ceil(sampler.epoch / settings.batch)
+        train(
+            [student.backbone, student.fusion.model],
+            Objective(student, taught_by, settings),
+            draw_batch,
+            settings.steps(sampler.epoch),
+            settings,
+            out,
+            [settings.learning_rate, settings.fusion_learning_rate],
+            Validation(_validation_loss(student, unseen), epoch, settings.patience) if unseen else None,
+        )
     student.save(out)
 
-    if VALIDATION not in settings.patients:
-        lesions = without_crops(load_lesions(views, [VALIDATION]))
-        scores = aucs(student.fusion, flip_features(student.backbone, student.patch, lesions), lesions)
-        write_json(out / REPORT_FILE, {"validation_auc": scores, "parameters": student.whole().count_params()})
-        say("  validation AUC: " + ", ".join(f"{way} {auc:.3f}" for way, auc in scores.items()))
+    if unseen:
+        scores = {way: auc(labels_of(unseen), logits) for way, logits in logits_by_way(student, unseen).items()}
+        report = {"validation_auc": scores, "parameters": student.whole().count_params()}
+        write_json(out / REPORT_FILE, report | {"no_pixel_auc": no_pixel_aucs(without_crops(training), unseen)})
+        say("  validation AUC: " + ", ".join(f"{way} {score:.3f}" for way, score in scores.items()))
 
 
-def _starting_point(settings: Settings, preprocessing: Path | None, start: Path | None) -> Classifier:
-    if start:
-        return Classifier.load(start)
+def _untrained(settings: Settings, preprocessing: Path | None, lesions: list[Lesion]) -> Classifier:
     assert preprocessing  # see check_inputs
-    patch = PatchSpec(**read_json(preprocessing / "patch.json"))
+    patch, feeding = read_choice(preprocessing)
     backbone = build_backbone(settings.backbone, patch.size, settings.pretrained, settings.bfloat16)
-    return Classifier(settings.backbone, backbone, Fusion(settings.fusion, backbone.output_shape[-1]), patch)
+    fusion = Fusion(settings.fusion, backbone.output_shape[-1], feeding, has_three_classes(lesions))
+    return Classifier(settings.backbone, backbone, fusion, patch)
+
+
+def _validation_loss(student: Classifier, lesions: list[Lesion]) -> Callable[[], float]:
+    """Of the labels alone, with the descriptors only if the network always gets them."""
+    lesions = evenly(lesions, _MAX_VALIDATED)
+    feeding = student.fusion.feeding
+    patches = np.stack([student.patch.patch(lesion.image.view(), lesion.box) for lesion in lesions])[..., None]
+    descriptors = feeding.encode([lesion.descriptors if feeding.branches else NO_DESCRIPTORS for lesion in lesions])
+    forward = tf.function(lambda some: student.backbone(some, training=False), reduce_retracing=True)
+
+    def loss() -> float:
+        features = np.concatenate([forward(patches[start : start + 32]) for start in range(0, len(patches), 32)])
+        return float(cross_entropy(labels_of(lesions), student.fusion.logits(features, descriptors)))
+
+    return loss

@@ -1,17 +1,20 @@
 """Train the finder: on patches, where masses are common, and last on whole breasts, as it will be used."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 
-from mammo_export.data.split import TrainingRole
-from mammo_export.data.store import load_mammograms
+from mammo_export.data.split import HELD_OUT, TrainingRole
+from mammo_export.data.store import StoredImage, load_mammograms
 from mammo_export.errors import DataError
 from mammo_export.files import read_json, write_json
+from mammo_export.networks.devices import training_devices
 from mammo_export.networks.finder import build_finder
-from mammo_export.networks.framework import keras, tf
+from mammo_export.networks.framework import keras, start_afresh, tf
 from mammo_export.networks.weights import load_weights, save_weights
+from mammo_export.stage import FloatFinder, Views
 from mammo_export.training.finder_batches import finder_example
 from mammo_export.training.loop import Batch, TrainingSettings, train
 from mammo_infer.finder import STRIDE
@@ -26,15 +29,28 @@ class Settings(TrainingSettings):
     whole_share: float = Field(0.25, ge=0, le=1)
 
 
-def run(settings: Settings, out: Path, views: Path) -> None:
+def run(settings: Settings, out: Path, views: Views, start: FloatFinder | None = None) -> None:
     images = load_mammograms(views, settings.patients)
     if not any(image.lesions for image in images):
         raise DataError("the finder needs whole mammograms with boxes; for crops alone, use the 'lesion' recipe")
-    keras.utils.set_random_seed(settings.seed)
-    model = build_finder(settings.pretrained)
+    if len({image.malignant for image in load_mammograms(views, [HELD_OUT])}) < 2:
+        raise DataError("the held-out patients need whole mammograms with and without cancer; add more")
+    shape = read_json(start / "network.json") if start else {"height": settings.height, "width": settings.width}
+    canvas = shape["height"], shape["width"]
+    start_afresh(settings.seed)
+    with training_devices():
+        model = build_finder(settings.pretrained and not start)
+        if start:
+            load_weights(model, start / "finder.npz")
+        _train(model, images, canvas, settings, out)
+    save_finder(model, shape, out)
+
+
+def _train(
+    model: keras.Model, images: list[StoredImage], canvas: tuple[int, int], settings: Settings, out: Path
+) -> None:
     steps = settings.steps(len(images))
-    canvas = settings.height, settings.width
-    whole_batch = max(round(settings.batch * settings.patch**2 / (settings.height * settings.width)), 2)
+    whole_batch = max(round(settings.batch * settings.patch**2 / math.prod(canvas)), 2)
 
     def draw_batch(rng: np.random.Generator, step: int) -> Batch:
         patch, count = (
@@ -54,8 +70,11 @@ def run(settings: Settings, out: Path, views: Path) -> None:
         return tf.reduce_sum(focal + 0.5 * box_error) / settings.batch
 
     train([model], loss, draw_batch, steps, settings, out)
-    save_weights(model, out / "finder.npz")
-    write_json(out / "network.json", {"height": settings.height, "width": settings.width})
+
+
+def save_finder(model: keras.Model, canvas: dict[str, int], folder: Path) -> None:
+    save_weights(model, folder / "finder.npz")
+    write_json(folder / "network.json", canvas)
 
 
 def load_finder(folder: Path) -> keras.Model:

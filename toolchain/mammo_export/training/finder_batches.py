@@ -44,6 +44,13 @@ def finder_example(
     return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], *target_maps(moved, height, width)
 
 
+def whole_canvases(
+    images: list[StoredImage], canvas_shape: tuple[int, int], rng: np.random.Generator, count: int
+) -> np.ndarray:
+    chosen = rng.integers(len(images), size=count)
+    return np.array([finder_example(images[index], canvas_shape, None, rng)[0] for index in chosen], np.float32)
+
+
 def target_maps(boxes: list[Box], height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """A bump that reaches 1 on each mass, and each cell's offset to that mass and its log size."""
     y, x = (np.indices((height // STRIDE, width // STRIDE)) + 0.5) * STRIDE

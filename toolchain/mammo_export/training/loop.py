@@ -1,19 +1,23 @@
-"""The one training loop: AdamW, warm-up and cosine decay, resumable from its last checkpoint."""
+"""The one training loop: AdamW, on every device, resumable from its last checkpoint to the very same result."""
 
 import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from mammo_export.errors import ExportError
-from mammo_export.networks.framework import keras, tf
-from mammo_export.stage import CHECKPOINTS, StageSettings, progress
+from mammo_export.files import read_json, write_json
+from mammo_export.networks.framework import keras, layers, tf
+from mammo_export.stage import CHECKPOINTS, CURVE_FILE, StageSettings, progress
+from mammo_export.training.schedule import Validation, after_plateaus
 
 CHECKPOINT_SECONDS = 60
+_CURVE_POINTS = 20
 
 Batch = tuple[np.ndarray, ...]
 
@@ -36,47 +40,53 @@ def train(
     settings: TrainingSettings,
     out: Path | None,
     rates: list[float] | None = None,
+    validation: Validation | None = None,
 ) -> None:
-    """Minimize `loss(*batch)`. With a folder, show progress and keep a checkpoint there.
+    """Minimize `loss(*batch)`. With a folder, show progress and keep a checkpoint and the learning curve there.
 
     `rates` gives each model its own learning rate.
     """
-    variables = [model.trainable_variables for model in models]
-    optimizers = [
-        _optimizer(group, rate, steps, settings.weight_decay)
-        for group, rate in zip(variables, rates or [settings.learning_rate], strict=True)
+    patience = validation and validation.patience
+    every = max(steps // _CURVE_POINTS, 1)
+    if validation:
+        every = validation.epoch if patience else max(every, validation.epoch)
+    groups = [
+        (model.trainable_variables, rate)
+        for model, rate in zip(models, rates or [settings.learning_rate], strict=True)
+        if model.trainable_variables
     ]
-
-    @tf.function
-    def update(*batch: tf.Tensor) -> tf.Tensor:
-        with tf.GradientTape() as tape:
-            value = loss(*batch)
-        for optimizer, gradients, group in zip(optimizers, tape.gradient(value, variables), variables, strict=True):
-            optimizer.apply_gradients(zip(gradients, group, strict=True))
-        return value
+    optimizers = [
+        _optimizer(variables, rate if patience else _cosine(rate, steps), settings.weight_decay)
+        for variables, rate in groups
+    ]
+    update = _updater(loss, [variables for variables, _ in groups], optimizers)
 
     def batch_at(step: int) -> Batch:
         # Seeded by step, so that a resumed run sees the batches that it would have seen.
         return draw_batch(np.random.default_rng([settings.seed, step]), step)
 
-    checkpoints = None
-    if out:
-        state = tf.train.Checkpoint(
-            weights=[weight for model in models for weight in model.weights], optimizers=optimizers
-        )
-        checkpoints = tf.train.CheckpointManager(state, out / CHECKPOINTS, max_to_keep=1)
-        checkpoints.restore_or_initialize()
-    first, saved_at, recent = int(optimizers[0].iterations), time.monotonic(), None
+    checkpoints = _restored(models, optimizers, out) if out else None
+    first, saved_at, recent = int(optimizers[0].iterations), time.monotonic(), []
+    earlier = read_json(out / CURVE_FILE) if out and (out / CURVE_FILE).exists() else []
+    curve = [point for point in earlier if point["step"] <= first]
     bar = progress(range(first, steps), "training", initial=first, total=steps, disable=out is None)
     with ThreadPoolExecutor(1) as loader:
         upcoming = loader.submit(batch_at, first)
         for step in bar:
+            if patience and step % every == 0:
+                if not (share := after_plateaus([point["validation"] for point in curve], patience)):
+                    break
+                for optimizer, (_, rate) in zip(optimizers, groups, strict=True):
+                    optimizer.learning_rate.assign(share * rate)
             batch, upcoming = upcoming.result(), loader.submit(batch_at, step + 1)
-            value = float(update(*batch))
-            if not math.isfinite(value):
-                raise ExportError(f"training diverged at step {step}; lower the stage's learning_rate")
-            recent = value if recent is None else 0.98 * recent + 0.02 * value
-            bar.set_postfix(loss=f"{recent:.3f}", refresh=False)
+            recent.append(_finite(float(update(batch)), step))
+            if (step + 1) % every == 0 or step + 1 == steps:
+                checked = {"validation": _finite(validation.loss(), step)} if validation else {}
+                curve.append({"step": step + 1, "training": float(np.mean(recent)), **checked})
+                bar.set_postfix(loss=f"{np.mean(recent):.3f}", refresh=False)
+                recent = []
+                if out:
+                    write_json(out / CURVE_FILE, curve)
             if checkpoints and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                 checkpoints.save()
                 saved_at = time.monotonic()
@@ -84,12 +94,67 @@ def train(
         checkpoints.save()
 
 
-def _optimizer(variables: list[tf.Variable], rate: float, steps: int, weight_decay: float) -> keras.optimizers.AdamW:
+def _finite(loss: float, step: int) -> float:
+    if not math.isfinite(loss):
+        raise ExportError(f"training diverged at step {step}; lower the stage's learning_rate")
+    return loss
+
+
+def _updater(
+    loss: Callable[..., tf.Tensor], variables: list[list[tf.Variable]], optimizers: list[keras.optimizers.AdamW]
+) -> Callable[[Batch], tf.Tensor]:
+    """One step, with the batch dealt out to the devices."""
+    strategy = tf.distribute.get_strategy()
+    devices = strategy.num_replicas_in_sync
+
+    def on_one_device(*batch: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            value = loss(*batch) / devices  # the optimizer sums the devices' gradients
+        for optimizer, gradients, group in zip(optimizers, tape.gradient(value, variables), variables, strict=True):
+            optimizer.apply_gradients(zip(gradients, group, strict=True))
+        return value
+
+    @tf.function
+    def on_all(shares: Any) -> tf.Tensor:
+        return strategy.reduce("SUM", strategy.run(on_one_device, shares), axis=None)
+
+    def update(batch: Batch) -> tf.Tensor:
+        if devices == 1:
+            return on_all(batch)
+        # Equal shares of at least two rows, for BatchNorm, with rows repeated to fill them.
+        rows = np.resize(np.arange(len(batch[0])), (devices, max(math.ceil(len(batch[0]) / devices), 2)))
+        return on_all(
+            strategy.experimental_distribute_values_from_function(
+                lambda device: tuple(tf.constant(array[rows[device.replica_id_in_sync_group]]) for array in batch)
+            )
+        )
+
+    return update
+
+
+def _restored(
+    models: list[keras.Model], optimizers: list[keras.optimizers.AdamW], out: Path
+) -> tf.train.CheckpointManager:
+    dropouts = [layer for model in models for layer in model.layers if isinstance(layer, layers.Dropout)]
+    state = tf.train.Checkpoint(
+        weights=[weight for model in models for weight in model.weights],
+        optimizers=optimizers,
+        dice=[layer._random_generator._generator for layer in dropouts],  # Keras leaves these out of a checkpoint
+    )
+    checkpoints = tf.train.CheckpointManager(state, out / CHECKPOINTS, max_to_keep=1)
+    checkpoints.restore_or_initialize()
+    return checkpoints
+
+
+def _cosine(rate: float, steps: int) -> keras.optimizers.schedules.CosineDecay:
     warm_up = max(steps // 20, 1)
-    schedule = keras.optimizers.schedules.CosineDecay(
+    return keras.optimizers.schedules.CosineDecay(
         rate / 100, max(steps - warm_up, 1), warmup_target=rate, warmup_steps=warm_up
     )
-    optimizer = keras.optimizers.AdamW(schedule, weight_decay, global_clipnorm=5.0, jit_compile=False)
-    optimizer.exclude_from_weight_decay([variable for variable in variables if variable.shape.rank < 2])
+
+
+def _optimizer(variables: list[tf.Variable], rate: Any, weight_decay: float) -> keras.optimizers.AdamW:
+    optimizer = keras.optimizers.AdamW(rate, weight_decay, global_clipnorm=5.0, jit_compile=False)
+    optimizer.exclude_from_weight_decay([variable for variable in variables if len(variable.shape) < 2])
     optimizer.build(variables)
     return optimizer

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from mammo_export.data.store import Lesion, labels_of
-from mammo_export.data.ways import encode, some_descriptors
+from mammo_export.data.store import Lesion
+from mammo_export.data.ways import some_descriptors
 from mammo_export.networks.classifier import Classifier, Fusion
+from mammo_export.networks.feeding import Feeding
 from mammo_export.networks.framework import tf
 from mammo_export.training.loop import Batch, TrainingSettings
 
@@ -31,30 +32,46 @@ def distillation_loss(
     return soft_share * soft + (1 - soft_share) * cross_entropy(labels, logits)
 
 
-def lesion_targets(lesions: list[Lesion], rng: np.random.Generator) -> Batch:
-    """Labels, and a random subset of each lesion's descriptors."""
-    return labels_of(lesions), encode([some_descriptors(lesion.descriptors, rng) for lesion in lesions])
+def lesion_targets(lesions: list[Lesion], feeding: Feeding, rng: np.random.Generator) -> Batch:
+    """Whether each is malignant and whether it is normal, and its descriptors: a random part, if they are optional."""
+    given = [each.descriptors if feeding.branches else some_descriptors(each.descriptors, rng) for each in lesions]
+    return np.array([(each.malignant, each.normal) for each in lesions], np.float32), feeding.encode(given)
 
 
 def fusion_logits(fusion: Fusion, features: tf.Tensor, descriptors: tf.Tensor, training: bool) -> tf.Tensor:
-    """Each lesion judged three ways: by its image, by image and descriptors, and by descriptors alone.
+    """Where descriptors are optional, each lesion is judged three ways: by its image, by both, and by them alone.
 
     The first keeps the image branch from leaning on the descriptors. The other two keep the descriptors in play
     once the backbone knows its training images by heart: for the second, each lesion's features are blended with
     another's, which makes them about as unsure as a new patient's.
     """
     features = tf.cast(features, tf.float32)
+    if fusion.feeding.branches:
+        return fusion.logits(features, descriptors, training)
     blend = tf.linspace(0.0, _MAX_BLEND, tf.shape(features)[0])[:, None]
     unsure = (1 - blend) * features + blend * tf.roll(features, 1, axis=0)
     return fusion.logits(
         tf.concat([features, tf.stop_gradient(unsure), tf.zeros_like(features)], 0),
-        tf.concat([tf.zeros_like(descriptors), descriptors, descriptors], 0),
+        tf.concat([tf.zeros_like(descriptors) + fusion.no_descriptors, descriptors, descriptors], 0),
         training,
     )
 
 
-def fusion_loss(fusion: Fusion, features: tf.Tensor, labels: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
-    return cross_entropy(tf.tile(labels, [3]), fusion_logits(fusion, features, descriptors, training=True))
+def fusion_loss(fusion: Fusion, features: tf.Tensor, classes: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
+    logits = fusion_logits(fusion, features, descriptors, training=True)
+    return cross_entropy(_malignant(fusion, classes), logits) + _normal_loss(fusion, features, classes)
+
+
+def _malignant(fusion: Fusion, classes: tf.Tensor) -> tf.Tensor:
+    return tf.tile(classes[:, 0], [1 if fusion.feeding.branches else 3])
+
+
+def _normal_loss(fusion: Fusion, features: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+    """The second output tells normal from benign. With the first, that is the cross-entropy of three classes."""
+    if not fusion.three_classes:
+        return 0.0
+    losses = tf.nn.sigmoid_cross_entropy_with_logits(classes[:, 1], fusion.normal(features)[:, 0])
+    return tf.reduce_mean((1 - classes[:, 0]) * losses)
 
 
 @dataclass(frozen=True)
@@ -63,14 +80,14 @@ class Objective:
     teacher: Classifier | None
     settings: DistillationSettings
 
-    def __call__(self, patches: tf.Tensor, labels: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
-        features = self.student.backbone(patches, training=True)
+    def __call__(self, patches: tf.Tensor, classes: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
+        fusion, features = self.student.fusion, self.student.backbone(patches, training=True)
         if self.teacher is None:
-            return fusion_loss(self.student.fusion, features, labels, descriptors)
+            return fusion_loss(fusion, features, classes, descriptors)
         seen = self.teacher.backbone(patches, training=False)
-        return distillation_loss(
-            tf.tile(labels, [3]),
-            fusion_logits(self.student.fusion, features, descriptors, training=True),
+        return _normal_loss(fusion, features, classes) + distillation_loss(
+            _malignant(fusion, classes),
+            fusion_logits(fusion, features, descriptors, training=True),
             tf.stop_gradient(fusion_logits(self.teacher.fusion, seen, descriptors, training=False)),
             self.settings.temperature,
             self.settings.soft_share,

@@ -11,9 +11,9 @@ from mammo_export.errors import DataError, ExportError
 from mammo_export.export.convert import export_network
 from mammo_export.export.parts import load_stage_part, write_part
 from mammo_export.files import write_json
-from mammo_export.networks.framework import keras, tf
+from mammo_export.networks.framework import keras, start_afresh, tf
 from mammo_export.networks.scope import build_scope_network
-from mammo_export.stage import REPORT_FILE, say
+from mammo_export.stage import REPORT_FILE, Views, say
 from mammo_export.training.loop import TrainingSettings, train
 from mammo_export.training.scope_batches import ScopeSampler
 
@@ -24,8 +24,8 @@ class Settings(TrainingSettings):
     max_refused: float = Field(0.01, ge=0, le=1)  # of held-out mammograms
 
 
-def run(settings: Settings, out: Path, views: Path) -> None:
-    keras.utils.set_random_seed(settings.seed)
+def run(settings: Settings, out: Path, views: Views) -> None:
+    start_afresh(settings.seed)
     mammograms = load_mammograms(views, [FIT, VALIDATION])
     if not mammograms:
         raise DataError("the scope check needs whole mammograms; for crops alone, use the 'lesion' recipe")

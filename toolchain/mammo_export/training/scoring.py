@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from mammo_export.data.store import Lesion, labels_of
-from mammo_export.data.ways import WAYS, encode
-from mammo_export.networks.classifier import Fusion
+from mammo_export.data.ways import WAYS
+from mammo_export.networks.classifier import Classifier, Fusion
 from mammo_export.networks.framework import keras
 from mammo_infer.descriptors import Descriptors
 from mammo_infer.preprocess.patches import PatchSpec, flips
@@ -26,8 +26,21 @@ def flip_features(backbone: keras.Model, spec: PatchSpec, lesions: Sequence[Lesi
 
 
 def mean_logits(fusion: Fusion, features: np.ndarray, descriptors: Sequence[Descriptors]) -> np.ndarray:
-    encoded = encode(descriptors)
+    encoded = fusion.feeding.encode(descriptors)
     return np.mean([fusion.logits(features[:, flip], encoded) for flip in range(features.shape[1])], axis=0)
+
+
+def logits_by_way(classifier: Classifier, lesions: Sequence[Lesion]) -> dict[str, np.ndarray]:
+    """A few lesions at a time, so that their features never fill the memory."""
+    logits: dict[str, list[float]] = {way: [] for way in WAYS}
+    for start in range(0, len(lesions), _CHUNK):
+        some = lesions[start : start + _CHUNK]
+        features = flip_features(classifier.backbone, classifier.patch, some)
+        for way, names in WAYS.items():
+            logits[way].extend(
+                mean_logits(classifier.fusion, features, [each.descriptors.only(names) for each in some])
+            )
+    return {way: np.array(values) for way, values in logits.items()}
 
 
 def aucs(fusion: Fusion, features: np.ndarray, lesions: Sequence[Lesion]) -> dict[str, float]:

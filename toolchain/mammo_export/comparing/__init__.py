@@ -1,0 +1,1 @@
+"""Recipes or their variants, run side by side over folds and seeds."""

@@ -1,0 +1,128 @@
+"""How long a job's remaining stages will take, from the work in them and a short trial of this machine."""
+
+import time
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from mammo_export.data.cases import Case
+from mammo_export.networks.architectures import inverted_residual
+from mammo_export.networks.backbones import BACKBONES
+from mammo_export.networks.devices import describe_devices
+from mammo_export.networks.framework import keras, start_afresh, tf
+from mammo_export.recipe import Stage
+from mammo_export.run import Job
+
+# Seconds on one core of the processor on which `_slowness` is 1.
+_TRIAL = 0.0125
+_PATCH = 0.0095  # to train MobileNetV2 on 128 x 128 pixels
+_TRUNK_SHARE = 0.8  # of that, for the finder's and the scope check's part of it
+_AUGMENTING = 0.0015  # which no GPU makes faster
+_READING, _READING_A_MEGABYTE, _EXAMINING, _BUILDING = 0.01, 0.012, 0.02, 10
+
+
+@dataclass(frozen=True)
+class _Amount:
+    images: int
+    lesions: int
+    megabytes: float
+
+    @classmethod
+    def of(cls, cases: list[Case]) -> "_Amount":
+        cases = [case for case in cases if case.split != "test"]
+        share = 1 if any(case.split for case in cases) else 0.8
+        sizes = {file: file.stat().st_size for case in cases for file in case.files[:1] if file.exists()}
+        return cls(round(share * len(sizes)), round(share * len(cases)), share * sum(sizes.values()) / 1e6)
+
+
+def estimate_time(jobs: list[Job]) -> str:
+    # Jobs share the stages that have the same rows, settings and inputs.
+    seconds = {(id(job.cases), _history(job, stage)): 0.0 for job in jobs for stage in job.remaining}
+    if not seconds:
+        return "Every stage is finished already."
+    for job in jobs:
+        amount = _Amount.of(job.cases)
+        seconds |= {(id(job.cases), _history(job, each)): _seconds(job, each, amount) for each in job.remaining}
+    minutes = sum(seconds.values()) / 60
+    length = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{max(round(minutes), 1)} min"
+    return f"Estimate: about {length} for {len(seconds)} stages, on {describe_devices()}."
+
+
+def _history(job: Job, stage: Stage) -> str:
+    inputs = [job.folders.get(name) or _history(job, job.recipe[name]) for name in stage.inputs.values()]
+    return str(hash(repr([stage.name, stage.settings, inputs])))
+
+
+def _seconds(job: Job, stage: Stage, amount: _Amount) -> float:
+    settings: Any = stage.settings
+    # Two thirds of the patients are fit patients, and four fifths are those or validation patients.
+    fit, trained = 0.64 * amount.lesions, 0.8 * amount.lesions
+    match stage.kind:
+        case "views":
+            return amount.images * _READING + amount.megabytes * _READING_A_MEGABYTE
+        case "label-marks":
+            return amount.images * _EXAMINING
+        case "fit-trees" | "calibrate" | "verify" | "score":
+            return 0.2 * amount.lesions * _EXAMINING * (6 if stage.kind == "verify" else 2) + 2
+        case "train-scope":
+            return _training(settings.epochs * 0.8 * amount.images, _TRUNK_SHARE * (settings.size / 128) ** 2, 3)
+        case "train-finder":
+            return _training(settings.epochs * 0.8 * amount.images, _TRUNK_SHARE * (settings.patch / 128) ** 2)
+        case "quantize-finder":
+            return _training(settings.epochs * 0.8 * amount.images, 2 * _TRUNK_SHARE * 11)
+        case "choose-preprocessing":
+            tries = max(len(settings.nlm), 1) * max(len(settings.clahe), 1)
+            return _training(tries * min(trained, 2000), (settings.size / 128) ** 2) if tries > 1 else 0
+        case "train-classifier":
+            cost, copies = _network(job, stage)
+            cost *= 0.75 if settings.trainable == "batch-norm" else 1
+            teacher = _network(job, job.recipe[stage.inputs["teacher"]])[0] / 4 if "teacher" in stage.inputs else 0
+            epochs = min(settings.epochs, 2.5 * (settings.patience or settings.epochs))
+            return _training(epochs * copies * (trained if len(settings.patients) > 1 else fit), cost + teacher)
+        case "search-fusion":
+            cost, copies = _network(job, stage)
+            steps = settings.steps(copies * fit)
+            return _training(settings.copies * copies * fit, cost / 4) + settings.trials * (0.6 + 0.004 * steps)
+        case "quantize-classifier":
+            cost, copies = _network(job, stage)
+            return _training(settings.epochs * copies * trained, 2 * cost)
+        case "rebuild-classifier" | "rebuild-finder":
+            return _BUILDING
+    return 0
+
+
+def _network(job: Job, stage: Stage) -> tuple[float, int]:
+    """A patch's cost against MobileNetV2's at 128 px, and how many copies of each lesion make an epoch."""
+    origin = job.recipe.origin(stage)
+    if "preprocessing" in origin.inputs:
+        choice: Any = job.recipe[origin.inputs["preprocessing"]].settings
+        name, size, copies = origin.settings.to_dict()["backbone"], choice.size, 4 if choice.augment else 1
+    else:
+        assert job.base
+        features = job.base.index["parts"]["features"]
+        name, size, copies = features["backbone"], features["patch"]["size"], 1
+    return (BACKBONES[name].cost if name in BACKBONES else 1) * (size / 128) ** 2, copies
+
+
+def _training(patches: float, cost: float, augmenting: float = 1) -> float:
+    return _BUILDING + patches * (cost * _PATCH * _slowness() + augmenting * _AUGMENTING)
+
+
+@cache
+def _slowness() -> float:
+    start_afresh(0)
+    source = keras.Input((32, 32, 24))
+    block, batch = keras.Model(source, inverted_residual(source, "trial", 24)), tf.ones((16, 32, 32, 24))
+
+    @tf.function
+    def step(batch: tf.Tensor) -> list[tf.Tensor]:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(block(batch, training=True) ** 2)
+        return tape.gradient(loss, block.trainable_variables)
+
+    times = []
+    for _ in range(8):
+        started = time.perf_counter()
+        step(batch)[0].numpy()
+        times.append(time.perf_counter() - started)
+    return min(times) / _TRIAL

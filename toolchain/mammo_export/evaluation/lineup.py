@@ -1,0 +1,94 @@
+"""A run's networks side by side, from its teacher to its bundle, on the same test patients."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mammo_export.evaluation.decisions import Answer, columns
+from mammo_export.evaluation.images import answer_images
+from mammo_export.evaluation.masses import answer_masses
+from mammo_export.evaluation.statistics import Estimate, auc_estimate
+from mammo_export.evaluation.subjects import Subject
+from mammo_export.networks.classifier import Classifier
+from mammo_export.networks.framework import tf
+from mammo_export.reuse.base import base_model
+from mammo_export.stage import BASE, say
+from mammo_infer.board.timing import interleaved
+from mammo_infer.bundle import Bundle
+from mammo_infer.descriptors import NO_DESCRIPTORS
+from mammo_infer.images import read_image
+from mammo_infer.model import Model
+
+_ROUNDS = 20
+
+
+class _Entrant(NamedTuple):
+    model: Model
+    size: int  # of the classifier, in bytes
+
+
+def measure_lineup(
+    bundle: Bundle, model: Model, folders: dict[str, Path], subjects: list[Subject]
+) -> list[dict[str, Any]]:
+    entrants = _entrants(bundle, model, folders)
+    say("Side by side: " + "; ".join(entrants))
+    models = [entrant.model for entrant in entrants.values()]
+    answers = answer_masses(models, subjects)
+    if not answers[0]:  # no boxes, so each judges the same marks of the finder
+        answers = [{"whole": [answer for _, answer in answer_images(each, subjects)]} for each in models]
+
+    view = model.view.view(read_image(subjects[0].image).pixels)
+    judging = {
+        name: partial(each.model.logit, view, view.breast.box.core.core, NO_DESCRIPTORS)
+        for name, each in entrants.items()
+    }
+    times = interleaved(judging, _ROUNDS)
+    return [
+        {
+            "name": name,
+            "auc": {way: _auc(each) for way, each in by_way.items()},
+            "megabytes": round(entrant.size / 1e6, 2),
+            "milliseconds": round(times[name]["median"], 1),
+        }
+        for (name, entrant), by_way in zip(entrants.items(), answers, strict=True)
+    ]
+
+
+def _auc(answers: list[Answer]) -> Estimate | None:
+    labels, probabilities, _, patients = columns(answers)
+    return auc_estimate(labels, probabilities, patients)
+
+
+def _entrants(bundle: Bundle, model: Model, folders: dict[str, Path]) -> dict[str, _Entrant]:
+    stages, parts = bundle.index["recipe"]["stages"].values(), bundle.parts()
+    entrants = {}
+    if BASE in folders:
+        files = [*folders[BASE].glob("features/*.tflite"), *folders[BASE].glob("head/head.json")]
+        base = replace(base_model(folders[BASE]), scope=model.scope)
+        entrants["The bundle that it started from"] = _Entrant(base, sum(file.stat().st_size for file in files))
+    for kind, role in (("train-classifier", "teacher"), ("quantize-classifier", "student")):
+        for name in dict.fromkeys(stage["inputs"].get(role) for stage in stages if stage["run"] == kind):
+            if name in folders:
+                classifier = Classifier.load(folders[name])
+                entrants[f"{role.capitalize()} ({name}), float {classifier.backbone_name}"] = _in_float(
+                    model, classifier
+                )
+    size = len(parts["features"].read("tflite"))
+    entrants["Student, int8"] = _Entrant(replace(model, head=None), size)
+    if model.head:
+        entrants["Student, int8, with the head"] = _Entrant(model, size + len(parts["head"].read("trees")))
+    return entrants
+
+
+def _in_float(model: Model, classifier: Classifier) -> _Entrant:
+    whole = classifier.whole()
+    forward = tf.function(lambda patch, descriptors: whole([patch, descriptors], training=False))
+
+    def network(**inputs: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: values.numpy() for name, values in forward(**inputs).items()}
+
+    features = replace(model.features, network=network)
+    return _Entrant(replace(model, features=features, head=None), 4 * whole.count_params())

@@ -1,0 +1,68 @@
+"""The bundle that a run starts from, unpacked into a folder for each of its parts."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from mammo_export.data.split import ROLES_FILE, known_roles
+from mammo_export.export.parts import PART_FILE, draft_model, write_part
+from mammo_export.files import write_json
+from mammo_export.heads.compile import TARGETS
+from mammo_export.run_folder import stages_behind
+from mammo_export.stage import REPORT_FILE
+from mammo_infer.bundle import Bundle
+from mammo_infer.model import Model
+
+FLOAT_CLASSIFIER, FLOAT_FINDER = "float-classifier", "float-finder"
+
+
+def base_key(bundle: Bundle) -> object:
+    return [bundle.index["version"], bundle.shipped, known_roles(bundle.folder.parent), sorted(_float_networks(bundle))]
+
+
+def store_base(bundle: Bundle, out: Path) -> None:
+    for slot, part in bundle.parts().items():
+        (out / slot).mkdir(exist_ok=True)
+        # A run trusts its own stages, so a stranger's native code must not get among them. The trees' data does.
+        files = {key: name for key, name in part.spec.get("files", {}).items() if bundle.shipped or key not in TARGETS}
+        for name in files.values():
+            (out / slot / name).write_bytes(bundle.read(name))
+        write_part(out / slot, slot, part.spec | ({"files": files} if files else {}))
+    for name, folder in _float_networks(bundle).items():
+        shutil.copytree(folder, out / name, dirs_exist_ok=True)
+    write_json(out / ROLES_FILE, known_roles(bundle.folder.parent))
+    write_json(out / REPORT_FILE, {"base": _lineage(bundle.index)})
+
+
+def base_model(base: Path) -> Model:
+    return draft_model(*(part.parent for part in base.glob(f"*/{PART_FILE}")))
+
+
+def _float_networks(bundle: Bundle) -> dict[str, Path]:
+    folders = stages_behind(bundle)
+    sources = {"quantize-classifier": ("student", FLOAT_CLASSIFIER), "quantize-finder": ("finder", FLOAT_FINDER)}
+    return {
+        name: folders[stage["inputs"][role]]
+        for stage in bundle.index["recipe"]["stages"].values()
+        for kind, (role, name) in sources.items()
+        if stage["run"] == kind and stage["inputs"][role] in folders
+    }
+
+
+def _lineage(index: dict[str, Any]) -> dict[str, Any]:
+    """What the new bundle has to say of this one, whose data keeps its credit."""
+    reports = index["results"]["training"].values()
+    older: dict[str, Any] = next((report["base"] for report in reports if "base" in report), {})
+    built = [
+        stage["fusion"]
+        for stage in index["recipe"]["stages"].values()
+        if "preprocessing" in stage["inputs"] and "fusion" in stage
+    ]
+    searched = [list(report["best"].values()) for report in reports if "best" in report]
+    notes = dict.fromkeys(filter(None, [*older.get("data_notes", []), index["recipe"]["data_notes"].strip()]))
+    return {
+        "name": index["name"],
+        "version": index["version"],
+        "data_notes": list(notes),
+        "fusion": [older.get("fusion"), *built, *searched][-1],
+    }
