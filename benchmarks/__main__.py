@@ -1,4 +1,4 @@
-"""uv run --all-extras --group benchmarks python -m benchmarks"""
+"""uv run --all-extras --no-extra gpu --group benchmarks python -m benchmarks"""
 
 import json
 import os

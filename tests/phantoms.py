@@ -8,7 +8,7 @@ import numpy as np
 HEIGHT, WIDTH = 384, 256
 
 
-def phantom(rng, malignant):
+def phantom(rng, malignant, contrast=90):
     """A half-ellipse of cloudy tissue with a round mass, or a star-shaped one, and that mass's box."""
     breast = cv2.ellipse(np.zeros((HEIGHT, WIDTH), np.float32), (0, 192), (210, 170), 0, 0, 360, 1, -1)
     texture = cv2.GaussianBlur(rng.standard_normal(breast.shape, np.float32), (0, 0), 4)
@@ -17,7 +17,7 @@ def phantom(rng, malignant):
     reach = radius * np.tile([1.3, 0.35] if malignant else [1, 1], 5)
     outline = np.column_stack([x + reach * np.cos(angles), y + reach * np.sin(angles)]).astype(np.int32)
     mass = cv2.fillPoly(np.zeros_like(breast), [outline], 1)
-    pixels = cv2.GaussianBlur(breast * (110 + 120 * texture) + 90 * mass, (0, 0), 1)
+    pixels = cv2.GaussianBlur(breast * (110 + 120 * texture) + contrast * mass, (0, 0), 1)
     return pixels.clip(0, 255).astype(np.uint8), (x - radius, y - radius, 2 * radius, 2 * radius)
 
 
@@ -34,3 +34,18 @@ def write_phantoms(folder, patients):
     with (folder / "phantoms.csv").open("w", newline="") as file:
         csv.writer(file).writerows(rows)
     return folder / "phantoms.csv"
+
+
+def write_site(folder, patients, labels, boxed=False):
+    """Another hospital's patients. `labels` names the label of each look: "star", "round" or "empty"."""
+    rng, looks = np.random.default_rng(1), list(labels)
+    rows = [["image", "patient", "label", *(["x", "y", "width", "height"] if boxed else [])]]
+    folder.mkdir(exist_ok=True)
+    for number in range(patients):
+        look = looks[number % len(looks)]
+        pixels, box = phantom(rng, look == "star", 0 if look == "empty" else 90)
+        cv2.imwrite(str(folder / f"{number}.png"), pixels)
+        rows.append([f"{number}.png", f"SITE{number:03}", labels[look], *(box if boxed and look != "empty" else [])])
+    with (folder / "site.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return folder / "site.csv"

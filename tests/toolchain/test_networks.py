@@ -1,14 +1,12 @@
 import numpy as np
 import pytest
 
-from mammo_export.errors import ExportError
 from mammo_export.export.convert import export_network
 from mammo_export.export.graph import Graph, Op, runs_whole_in_xnnpack
 from mammo_export.export.qat import quantization_aware
 from mammo_export.networks.backbones import BACKBONES, build_backbone
 from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
 from mammo_export.networks.framework import keras, layers, tf
-from mammo_export.training import loop
 from mammo_export.training.finder_batches import target_maps
 from mammo_export.training.objective import distillation_loss
 from mammo_infer import Box
@@ -23,6 +21,7 @@ TRAINABLE_WEIGHTS = {
     "densenet121": 6_953_856 - 6272,
     "resnet50": 23_508_032 - 6272,
     "vgg16": 14_714_688 - 1152,
+    "inception_v3": 21_785_568 - 576,
 }
 
 
@@ -113,32 +112,3 @@ def test_the_finders_targets_decode_to_their_boxes():
     boxes = [Box(37.5, 41, 30, 52), Box(150, 200, 90, 70)]
     found = sorted(peak.box for peak in read_peaks(*target_maps(boxes, 320, 288)) if peak.score > 0.5)
     np.testing.assert_allclose(found, boxes, atol=0.01)
-
-
-def fit_line(out, fail_at=None, learning_rate=0.1):
-    keras.utils.set_random_seed(0)
-    model, drawn = keras.Sequential([keras.Input((1,)), layers.Dense(1)]), []
-
-    def draw_batch(rng, step):
-        if step == fail_at:
-            raise KeyboardInterrupt
-        drawn.append(step)
-        return (rng.random((4, 1), np.float32),)
-
-    settings = loop.TrainingSettings(learning_rate=learning_rate)
-    loop.train([model], lambda x: tf.reduce_mean((model(x) - 3 * x) ** 2), draw_batch, 20, settings, out)
-    return [weight.item() for weight in model.get_weights()], drawn
-
-
-def test_training_resumes_from_its_checkpoint(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    with pytest.raises(KeyboardInterrupt):
-        fit_line(tmp_path, fail_at=12)
-    weights, drawn = fit_line(tmp_path)
-    assert drawn[0] == 12
-    assert weights == pytest.approx(fit_line(None)[0])
-
-
-def test_divergence_is_an_error():
-    with pytest.raises(ExportError, match="diverged"):
-        fit_line(None, learning_rate=1e30)

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 import mammo_models
 from mammo_export.errors import RecipeError
-from mammo_export.recipe import load_recipe
+from mammo_export.recipe import check_recipe, load_recipe
+from mammo_export.recipe_files import Changes, read_recipe
 from mammo_infer.bundle import Bundle
 
 
@@ -38,7 +41,7 @@ def test_a_recipe_changes_only_what_it_names(extended):
     ("text", "message"),
     [
         ("[stages.qat]\nepoch = 3", "stage 'qat': unknown setting `epoch`; the settings are seed, epochs"),
-        ("[stages.qat]\nepochs = -1", "`epochs`: Input should be greater than 0"),
+        ("[stages.student]\nepochs = -1", "`epochs`: Input should be greater than 0"),
         ('[stages.student]\nbackbone = "alexnet"', "use one of mobilenet_v2, nasnet_mobile"),
         ('[stages.student]\npatients = ["held-out"]', "'fit' or 'validation'"),
         ('[stages.views]\nsteps = [{ step = "blur" }]', "border, nlm, clahe"),
@@ -53,6 +56,17 @@ def test_a_recipe_changes_only_what_it_names(extended):
         ('without = ["qat"]', "stage 'head': wrong inputs: missing a required argument: 'network'"),
         ('without = ["tutor"]', "names no stage"),
         ("name = \n", "line 2"),
+        ('[stages.qat]\ninputs.student = "finder"', "'finder' gives a float finder, which can't be its 'student'"),
+        ("[stages.refit]\npatience = 3", "watches the validation patients"),
+        ("[stages.search]\nsources = [0.5, 0.5, 0.5, 0.5]", "add up to 1"),
+        ('[stages.preprocessing]\none_hot = { shapes = ["square"], margins = [] }', "unknown shape 'square'"),
+        ("[modes.finetune]", "`modes.finetune`: Input should be 'fine-tune'"),
+        ("[variants.a]\nstudent.epochs = 1", "unknown setting `variants.a.student`"),
+        (
+            '[stages.other]\nrun = "choose-preprocessing"\ninputs = ["views"]\n'
+            '[stages.teacher]\ninputs = { views = "views", preprocessing = "other" }',
+            "stage 'student': a teacher and its student must take the same",
+        ),
     ],
 )
 def test_a_slip_is_caught_before_any_work(extended, text, message):
@@ -69,3 +83,10 @@ def test_an_added_stage_runs_before_the_one_that_reads_it(extended):
 def test_what_a_parent_leaves_out_stays_out(tmp_path):
     (tmp_path / "r.toml").write_text('extends = "lesion"\nwithout = ["teacher"]')
     assert not {"finder", "teacher"} & {stage.name for stage in load_recipe(str(tmp_path / "r.toml")).stages}
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("benchmarks/studies/*/*.toml")), ids=str)
+def test_every_variant_of_a_study_is_a_sound_recipe(path):
+    written = read_recipe(str(path))
+    for changes in written.variants.values() or [Changes()]:
+        assert check_recipe(written.changed(changes), path.stem).last("bundle")

@@ -2,13 +2,11 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import lightgbm
 import numpy as np
 import pytest
-from phantoms import write_phantoms
 
 from mammo_export.export import verify
 from mammo_export.export.graph import Graph, runs_whole_in_xnnpack
@@ -20,31 +18,6 @@ from mammo_infer.heads.portable import PortableTrees
 from mammo_infer.manifest import read_manifest
 
 TINY = Path(__file__).with_name("tiny.toml")
-
-
-@pytest.fixture(scope="module")
-def export(command):
-    def run(*arguments):
-        done = subprocess.run(
-            [command("mammo-export"), *map(str, arguments)], capture_output=True, text=True, check=False
-        )
-        assert "Traceback" not in done.stderr, done.stderr
-        return done
-
-    return run
-
-
-@pytest.fixture(scope="module")
-def manifest(tmp_path_factory):
-    return write_phantoms(tmp_path_factory.mktemp("phantoms"), 80)
-
-
-@pytest.fixture(scope="module")
-def run(export, manifest, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("run")
-    done = export("run", TINY, "--data", manifest, "--out", folder)
-    assert done.returncode == 0, done.stderr
-    return folder
 
 
 def finished(run):
@@ -96,10 +69,24 @@ def test_it_learned_and_evaluate_records_that(export, run, tmp_path):
     assert "Every training image held a mass" in card
 
 
+def test_a_runs_report_adds_its_curves_and_its_networks_side_by_side(export, run, tmp_path):
+    assert export("evaluate", run, "--data", run / "test.csv", "--out", tmp_path).returncode == 0
+    results, page = json.loads((tmp_path / "results.json").read_text()), (tmp_path / "report.html").read_text()
+    teacher, student, int8, headed = results["side_by_side"]
+    assert [each["name"].split()[0] for each in (teacher, student)] == ["Teacher", "Student"]
+    assert headed["auc"]["image"] == results["masses"]["image"]["auc"]
+    assert all(each["auc"]["image"]["value"] > 0.9 and each["milliseconds"] > 0 for each in results["side_by_side"])
+    assert student["megabytes"] > 3 * int8["megabytes"]
+    assert results["masses"]["described"]["no_pixel"]["accuracy"]["value"] == 1  # a phantom's margins give it away
+    assert page.count("Learning curve: ") == 7
+    assert "validation patients: search" in page
+
+
 def test_evaluate_refuses_the_runs_own_training_patients(export, run, manifest, tmp_path):
-    done = export("evaluate", run / "bundle", "--data", manifest, "--out", tmp_path)
-    assert done.returncode == 1
-    assert "was trained on patient" in done.stderr
+    for given in (run, run / "bundle"):
+        done = export("evaluate", given, "--data", manifest, "--out", tmp_path)
+        assert done.returncode == 1
+        assert "was trained on patient" in done.stderr
 
 
 def test_a_second_run_redoes_nothing(export, run, manifest):

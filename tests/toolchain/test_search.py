@@ -1,11 +1,19 @@
 import numpy as np
 import pytest
 
+from mammo_export.search import optimizer
+from mammo_export.search.baselines import RandomSearch, TreeParzen
 from mammo_export.search.optimizer import search
 from mammo_export.search.sso import SimplifiedSwarm
 
 BOUNDS = [(1, 512), (1, 99)] * 3 + [(1, 99)]
 LOW, HIGH = np.array(BOUNDS).T
+START = [10, 20, 40, 20, 100, 20, 50]
+OPTIMIZERS = {
+    "sso": lambda seed: SimplifiedSwarm(BOUNDS, 5, seed, START),
+    "random": lambda seed: RandomSearch(BOUNDS, seed, START),
+    "tpe": lambda seed: TreeParzen(BOUNDS, seed, START),
+}
 
 
 def closeness(point):
@@ -22,18 +30,30 @@ def test_sso_stays_in_bounds_and_beats_random_search(tmp_path):
     assert np.mean(swarm) > 0.7 * np.mean(random)
 
 
-def test_an_interrupted_search_resumes_to_the_same_end(tmp_path):
+@pytest.mark.parametrize("build", OPTIMIZERS.values(), ids=OPTIMIZERS)
+def test_an_optimizer_starts_where_told_keeps_its_bounds_and_resumes(build, tmp_path):
     tried = []
 
     def counted(point):
         tried.append(point)
         return closeness(point)
 
-    search(SimplifiedSwarm(BOUNDS, 5, 0), counted, 12, tmp_path / "log.json")
-    resumed = search(SimplifiedSwarm(BOUNDS, 5, 0), counted, 30, tmp_path / "log.json")
-    straight = search(SimplifiedSwarm(BOUNDS, 5, 0), closeness, 30, tmp_path / "other.json")
+    search(build(0), counted, 12, tmp_path / "log.json")
+    resumed = search(build(0), counted, 30, tmp_path / "log.json")
+    straight = search(build(0), closeness, 30, tmp_path / "straight.json")
     assert len(tried) == 30
+    assert tried[0].tolist() == START
+    assert ((tried >= LOW) & (tried <= HIGH)).all()
     assert [score for _, score in resumed] == [score for _, score in straight]
+    assert search(build(1), closeness, 3, tmp_path / "other.json")[2][1] != straight[2][1]
+
+
+@pytest.mark.parametrize("build", OPTIMIZERS.values(), ids=OPTIMIZERS)
+def test_trying_ahead_on_idle_workers_changes_no_result(build, tmp_path, monkeypatch):
+    alone = search(build(0), closeness, 25, tmp_path / "alone.json")
+    monkeypatch.setattr(optimizer, "idle_cores", lambda: 3)
+    ahead = search(build(0), closeness, 25, tmp_path / "ahead.json")
+    assert [score for _, score in ahead] == [score for _, score in alone]
 
 
 def test_the_update_rule_follows_the_papers_tables():

@@ -3,6 +3,7 @@ import pytest
 from sklearn import metrics
 from sklearn.metrics import roc_auc_score
 
+from mammo_export.comparing.significance import summary
 from mammo_export.evaluation import decisions
 from mammo_export.evaluation.detection import Marks, sensitivity_at
 from mammo_export.evaluation.evaluate import evaluate_bundle
@@ -67,6 +68,30 @@ def test_agreement_matches_scikit_learn(seed):
     }
     found = decisions.agreement(decisions.confusion(labels, flagged))
     assert found == pytest.approx({name: score(labels, flagged) for name, score in expected.items()})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_agreement_in_three_classes_matches_scikit_learn(seed):
+    truth, guess, keep = np.random.default_rng(seed).integers(3, size=(3, 90))
+    said = np.where(keep, truth, guess)
+    expected = {
+        "accuracy": metrics.accuracy_score(truth, said),
+        "f1": metrics.f1_score(truth, said, average="macro"),
+        "kappa": metrics.cohen_kappa_score(truth, said),
+        "mcc": metrics.matthews_corrcoef(truth, said),
+    }
+    assert decisions.class_agreement(metrics.confusion_matrix(truth, said)) == pytest.approx(expected)
+
+
+def test_the_annealing_papers_table_4():
+    # Five folds of 30 and 30, with one cancer missed in one of them.
+    matrices = [np.array([[30, 0], [missed, 30 - missed]]) for missed in (0, 0, 0, 0, 1)]
+    accuracy, f1 = (
+        summary([100 * decisions.agreement(each)[name] for each in matrices]) for name in ("accuracy", "f1")
+    )
+    sensitivity = summary([100 * each[1, 1] / 30 for each in matrices])
+    found = accuracy["mean"], accuracy["sd"], sensitivity["mean"], sensitivity["sd"], f1["mean"]
+    assert found == pytest.approx((99.67, 0.75, 99.33, 1.49, 99.66), abs=0.005)
 
 
 def test_calibration_error_weighs_each_bin_by_its_count():

@@ -31,8 +31,8 @@ def cluster(address: str | None, folder: Path) -> Iterator[None]:
 
     try:
         ray.init(address, logging_level=logging.ERROR)
-    except ConnectionError as error:
-        raise UsageError(f"no Ray cluster at {address}; start one with `ray start --head`") from error
+    except (ConnectionError, ray.exceptions.RayError) as error:  # a missing token is one
+        raise UsageError(f"can't join the Ray cluster at {address}: {error}") from error
     try:
         sees = ray.remote(num_cpus=0)(lambda: folder.is_dir())
         for node in _nodes():
@@ -61,7 +61,13 @@ def on_ray() -> bool:
 
 
 def idle_cores() -> int:
-    return int(sys.modules["ray"].available_resources().get("CPU", 0)) if on_ray() else 0
+    """Besides the one for the next piece of work. A stage lends its own while it waits."""
+    if not on_ray():
+        return 0
+    import ray
+
+    own = ray.get_runtime_context().get_assigned_resources()
+    return max(int(ray.available_resources().get("CPU", 0) + own.get("CPU", 0)) - 1, 0)
 
 
 def submit(work: Callable[[], Any], among: int | None = None) -> "Future[Any]":
@@ -86,9 +92,15 @@ def submit(work: Callable[[], Any], among: int | None = None) -> "Future[Any]":
 
 
 def outcome(future: "Future[Any]") -> Any:
-    if error := future.exception():
+    if not on_ray():
+        return future.result()
+    import ray
+
+    try:  # only Ray's own wait frees the caller's cores, which the work may need
+        result = ray.get(future.object_ref)  # type: ignore[attr-defined]
+    except ray.exceptions.RayError as error:
         raise ExportError(f"work on the Ray cluster failed; the same command resumes it: {error}") from error
-    if isinstance(result := future.result(), Exception):
+    if isinstance(result, Exception):
         raise result
     return result
 

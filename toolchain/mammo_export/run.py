@@ -1,5 +1,6 @@
 """Run recipes' stages, each as soon as its inputs are ready, and skip each one that has a finished folder."""
 
+import gc
 import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -85,6 +86,7 @@ def _run_stage(stage: Stage, inputs: dict[str, Path], folder: Path, heading: str
     say(heading)
     started = time.monotonic()
     finish(folder, partial(load_stage(stage.kind).run, stage.settings, **inputs))
+    gc.collect()  # a network is full of cycles, and would still be there while the next one trains
     say(f"  {stage.name} ready after {time.monotonic() - started:.0f} s")
 
 

@@ -54,9 +54,8 @@ def write_index(out: Path, records: list[dict[str, Any]], spec: ViewSpec, check:
     write_json(out / INDEX_FILE, records)
     write_json(out / REPORT_FILE, {"counts": {role: _count(out, role) for role in (FIT, VALIDATION, HELD_OUT)}})
     write_part(out, "view", {"kind": "whole" if spec.whole else "trimmed", "size": spec.size, "steps": spec.steps})
-    roles = {record["role"] for record in records} if check else set()
-    for role in sorted(roles):
-        if len({lesion.malignant for lesion in load_lesions(out, [role])}) < 2:
+    for role in (FIT, VALIDATION, HELD_OUT) if check else ():
+        if load_images(out, [role]) and len({lesion.malignant for lesion in load_lesions(out, [role])}) < 2:
             raise DataError(f"the {role} patients need both malignant lesions and others; add patients")
 
 

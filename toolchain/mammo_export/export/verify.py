@@ -91,10 +91,11 @@ def _compare_classifiers(exact: Classifier, litert: Model, onnx: Model, views: P
     lesions = without_crops(load_lesions(views, [HELD_OUT]))
     labels, patients = labels_of(lesions), [lesion.image.patient for lesion in lesions]
     floats, checks = logits_by_way(exact, lesions), {}
-    for way in progress(list(WAYS), "classifier"):
+    ways = [way for way, names in WAYS.items() if any(lesion.descriptors.only(names) for lesion in lesions)]
+    if not ways or exact.fusion.feeding.branches in (None, "image"):  # the others never learned to do without
+        ways.insert(0, "image")
+    for way in progress(ways, "classifier"):
         asked = [(lesion, lesion.descriptors.only(WAYS[way])) for lesion in lesions]
-        if not any(given for _, given in asked) and (WAYS[way] or exact.fusion.feeding.branches == "descriptors"):
-            continue
         wanted = floats[way]
         got, from_onnx = (
             np.array([model.features.features(lesion.image.view(), lesion.box, given).logit for lesion, given in asked])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from mammo_export.networks.framework import keras, tf
@@ -19,10 +20,13 @@ def describe_devices() -> str:
 @contextmanager
 def training_devices() -> Iterator[None]:
     """Networks that are built in here have a copy on each GPU, and compute in mixed precision where it can."""
-    gpus = _gpus()
-    strategy = tf.distribute.MirroredStrategy(gpus) if len(gpus) > 1 else tf.distribute.get_strategy()
-    with strategy.scope(), mixed_precision(bool(gpus) and _gpus_have_bfloat16()):
+    with _strategy().scope(), mixed_precision(bool(_gpus()) and _gpus_have_bfloat16()):
         yield
+
+
+@cache  # a second strategy would number its collective ops like the first, and clash with it
+def _strategy() -> tf.distribute.Strategy:
+    return tf.distribute.MirroredStrategy(_gpus()) if len(_gpus()) > 1 else tf.distribute.get_strategy()
 
 
 @contextmanager

@@ -31,6 +31,6 @@ __all__ = ["keras", "layers", "start_afresh", "tf", "tfmot"]
 
 
 def start_afresh(seed: int) -> None:
-    """What is built next does not depend on what this process built before, and the memory of that is freed."""
+    """What is built next does not depend on what this process built before."""
     keras.backend.clear_session()
     keras.utils.set_random_seed(seed)

@@ -66,7 +66,7 @@ def train(
         return draw_batch(np.random.default_rng([settings.seed, step]), step)
 
     checkpoints = _restored(models, optimizers, out) if out else None
-    first, saved_at, recent = int(optimizers[0].iterations), time.monotonic(), []
+    first, saved_at, recent = int(optimizers[0].iterations.numpy()), time.monotonic(), []
     earlier = read_json(out / CURVE_FILE) if out and (out / CURVE_FILE).exists() else []
     curve = [point for point in earlier if point["step"] <= first]
     bar = progress(range(first, steps), "training", initial=first, total=steps, disable=out is None)
@@ -111,7 +111,8 @@ def _updater(
         with tf.GradientTape() as tape:
             value = loss(*batch) / devices  # the optimizer sums the devices' gradients
         for optimizer, gradients, group in zip(optimizers, tape.gradient(value, variables), variables, strict=True):
-            optimizer.apply_gradients(zip(gradients, group, strict=True))
+            # Summing over devices leaves the graph in a global registry, so a long search would fill the memory.
+            optimizer.apply_gradients(zip(gradients, group, strict=True), skip_gradients_aggregation=devices == 1)
         return value
 
     @tf.function
