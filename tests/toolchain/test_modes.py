@@ -97,7 +97,7 @@ def test_calibrating_changes_nothing_else_and_takes_no_strangers_code(export, ba
 
 def test_whole_images_in_three_classes(export, infer, tmp_path):
     site = write_site(tmp_path / "site", 120, {"star": "benign", "round": "malignant", "empty": "normal"})
-    text = """without = ["scope", "refit"]
+    text = """without = ["kept-scope", "refit"]
         [stages]
         preprocessing.size = 48
         student = { pretrained = false, epochs = 50, learning_rate = 2e-3 }

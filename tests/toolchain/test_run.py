@@ -73,7 +73,7 @@ def test_a_runs_report_adds_its_curves_and_its_networks_side_by_side(export, run
     assert export("evaluate", run, "--data", run / "test.csv", "--out", tmp_path).returncode == 0
     results, page = json.loads((tmp_path / "results.json").read_text()), (tmp_path / "report.html").read_text()
     teacher, student, int8, headed = results["side_by_side"]
-    assert [each["name"].split()[0] for each in (teacher, student)] == ["Teacher", "Student"]
+    assert [each["name"].split(",")[0] for each in (teacher, student)] == ["Teacher", "Student"]
     assert headed["auc"]["image"] == results["masses"]["image"]["auc"]
     assert all(each["auc"]["image"]["value"] > 0.9 and each["milliseconds"] > 0 for each in results["side_by_side"])
     assert student["megabytes"] > 3 * int8["megabytes"]

@@ -65,7 +65,7 @@ def _auc(answers: list[Answer]) -> Estimate | None:
 def _entrants(bundle: Bundle, model: Model, folders: dict[str, Path]) -> dict[str, _Entrant]:
     stages, parts = bundle.index["recipe"]["stages"].values(), bundle.parts()
     entrants = {}
-    if BASE in folders:
+    if BASE in folders and any(stage["run"] == "rebuild-classifier" for stage in stages):
         files = [*folders[BASE].glob("features/*.tflite"), *folders[BASE].glob("head/head.json")]
         base = replace(base_model(folders[BASE]), scope=model.scope)
         entrants["The bundle that it started from"] = _Entrant(base, sum(file.stat().st_size for file in files))
@@ -73,7 +73,7 @@ def _entrants(bundle: Bundle, model: Model, folders: dict[str, Path]) -> dict[st
         for name in dict.fromkeys(stage["inputs"].get(role) for stage in stages if stage["run"] == kind):
             if name in folders:
                 classifier = Classifier.load(folders[name])
-                entrants[f"{role.capitalize()} ({name}), float {classifier.backbone_name}"] = _in_float(
+                entrants[f"{role.capitalize()}, float {classifier.backbone_name} (stage {name})"] = _in_float(
                     model, classifier
                 )
     size = len(parts["features"].read("tflite"))

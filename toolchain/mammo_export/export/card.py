@@ -27,7 +27,7 @@ def model_card(index: dict[str, Any]) -> str:
         if trained
         else "No network was trained. The held-out patients fit the calibration and the thresholds.\n",
         *(
-            [f"It was made from {plain(base['name'])} {plain(base['version'])}, and so from that one's data too.\n"]
+            [f"Parts of it come from {plain(base['name'])} {plain(base['version'])}, and so from that one's data.\n"]
             if base
             else []
         ),

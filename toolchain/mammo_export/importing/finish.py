@@ -44,7 +44,7 @@ def finish(draft: Draft, out: Path, copies: Path | None) -> str:
     heading = [f"Wrote {out}: {len(cases)} rows, {len(images)} images, {len(patients)} patients"]
     heading += [f"{count:6} {name}" for name, count in sorted(tally.items())]
     if unplaced := sum(case.label != "normal" and not (case.box or case.mask) for case in cases):
-        lines.append(f"{unplaced} lesions have no box or mask. Training needs one, unless the image is a small crop.")
+        lines.append(f"{unplaced} lesions have no box or mask. On whole images, training will use the breast's label.")
     if copies:
         lines.append("Text that is burned into the pixels remains: look at the copies before you share them.")
         lines.append(f"Keep {key} private. With it, a later import gives a patient the same pseudonym.")

@@ -27,8 +27,8 @@ class Settings(TrainingSettings):
 def run(settings: Settings, out: Path, views: Views) -> None:
     start_afresh(settings.seed)
     mammograms = load_mammograms(views, [FIT, VALIDATION])
-    if not mammograms:
-        raise DataError("the scope check needs whole mammograms; for crops alone, use the 'lesion' recipe")
+    if not any(image.masses for image in mammograms):
+        raise DataError("the scope check needs whole mammograms with boxes; for crops alone, use the 'lesion' recipe")
     sampler = ScopeSampler(mammograms, load_lesions(views, [FIT, VALIDATION]), load_stage_part(views), settings.size)
     model = build_scope_network(settings.size, settings.pretrained)
 
