@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mammo_export.comparing.compare import compare
 from mammo_export.comparing.significance import analyse, anova, cohens_d, holm, summary
 from mammo_export.data.cases import load_cases, read_cases
 from mammo_export.data.split import locked_away
+from mammo_export.errors import RecipeError
+from mammo_export.plan import Start
 
 
 def five_runs(mean, deviation):
@@ -81,3 +84,10 @@ def test_variants_share_stages_and_folds_and_never_see_a_test_patient(export, pa
     unseen = [{case.patient for case in load_cases(data) if case.split == "test"} for data in out.glob("stages/data-*")]
     assert not set.intersection(*unseen)
     assert set.union(*unseen) == {case.patient for case in cases} - locked_away(cases, 0.2, {})
+
+
+def test_variants_that_would_run_alike_are_refused(manifest, tmp_path):
+    study = tmp_path / "study.toml"
+    study.write_text('extends = "mammogram"\n[variants]\na = {}\nb.stages.student.backbone = "vgg16"')
+    with pytest.raises(RecipeError, match="'a' and 'b' would run the same stages"):
+        compare([str(study)], [manifest], tmp_path / "out", 10, 1, [], Start("mammogram"), None)

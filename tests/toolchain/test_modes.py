@@ -1,6 +1,7 @@
 """Runs that start from a bundle, or have no boxes."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -192,8 +193,47 @@ def test_patients_keep_the_roles_that_they_had_in_the_bases_run(run, manifest, t
     earlier = json.loads((run / "patients.json").read_text())
     cases = read_cases([manifest, write_site(tmp_path, 60, USUAL)])
     roles = assign_roles(cases, Settings(seed=5, test=0.5), earlier)
-    assert earlier.items() <= roles.items()
+    assert {patient: role for patient, role in earlier.items() if role != "held-out"}.items() <= roles.items()
+    only_calibrated = {patient: role if role == "test" else "held-out" for patient, role in earlier.items()}
+    assert (
+        assign_roles(cases[:80], Settings(), only_calibrated)
+        == assign_roles(cases[:80], Settings(), earlier)
+        == earlier
+    )
     seen = next(case for case in cases if earlier.get(case.patient) == "fit")
     (tmp_path / "more.csv").write_text(f"image,patient,label,split\n{seen.image},{seen.patient},{seen.label},test\n")
     with pytest.raises(DataError, match="row 2: the bundle to start from was trained on patient"):
         planned(TINY, tmp_path / "more.csv", start=Start(str(run)))
+
+
+def test_a_run_folder_with_the_shipped_name_does_not_replace_the_shipped_bundle(run, tmp_path, monkeypatch):
+    (tmp_path / "mammogram").symlink_to(run)
+    monkeypatch.chdir(tmp_path)
+    assert Start().open().shipped
+    assert Start("./mammogram").open().index["name"] == "tiny"
+
+
+def test_calibrating_again_on_the_runs_own_patients_gives_the_same_answers(export, run, manifest, tmp_path):
+    done = export("run", "--from", run, "--calibrate-only", "--data", manifest, "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    old, new = (Bundle.open(folder / "bundle").index["parts"]["calibration"] for folder in (run, tmp_path))
+    assert new == old
+    (tmp_path / "base").mkdir()
+    store_base(Bundle.open(tmp_path / "bundle"), tmp_path / "base")
+    assert (tmp_path / "base/float-classifier/backbone.npz").exists()
+
+
+def test_a_slip_in_a_stage_that_the_mode_leaves_out_is_still_an_error(manifest, tmp_path):
+    with pytest.raises(RecipeError, match="unknown setting `epocs`"):
+        planned(recipe(tmp_path, "stages.student.epocs = 1"), manifest, start=Start("mammogram"))
+    assert (
+        "don't apply: views, scope, finder, preprocessing, teacher"
+        in planned(TINY, manifest, start=Start("mammogram"))[1]
+    )
+
+
+def test_weights_that_cannot_be_had_stop_the_run_before_any_stage(export, manifest, tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    done = export("run", "mammogram", "--data", manifest, "--out", tmp_path / "run", env=offline)
+    assert "can't load ImageNet weights for densenet121" in done.stderr
+    assert "[1/" not in done.stderr

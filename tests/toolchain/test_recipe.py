@@ -4,9 +4,13 @@ import pytest
 
 import mammo_models
 from mammo_export.errors import RecipeError
-from mammo_export.recipe import check_recipe, load_recipe
+from mammo_export.recipe import check_recipe
 from mammo_export.recipe_files import Changes, read_recipe
 from mammo_infer.bundle import Bundle
+
+
+def load_recipe(name):
+    return check_recipe(read_recipe(name), name)
 
 
 @pytest.fixture
@@ -60,6 +64,7 @@ def test_a_recipe_changes_only_what_it_names(extended):
         ("[stages.refit]\npatience = 3", "watches the validation patients"),
         ("[stages.search]\nsources = [0.5, 0.5, 0.5, 0.5]", "add up to 1"),
         ('[stages.preprocessing]\none_hot = { shapes = ["square"], margins = [] }', "unknown shape 'square'"),
+        ("[stages.split]\nheld_out = 1", "`held_out` must be less than 1"),
         ("[modes.finetune]", "`modes.finetune`: Input should be 'fine-tune'"),
         ("[variants.a]\nstudent.epochs = 1", "unknown setting `variants.a.student`"),
         (

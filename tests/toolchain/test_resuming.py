@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from mammo_export.recipe import load_recipe
+from mammo_export.recipe_files import read_recipe
 from mammo_infer import Model
 from mammo_infer.bundle import Bundle
 from mammo_infer.descriptors import Descriptors
@@ -36,7 +36,7 @@ def wait_for(folder, pattern, process):
 
 
 def test_the_papers_recipe_is_as_written(straight, manifest):
-    stages = load_recipe("sso-distillation").to_dict()["stages"]
+    stages = read_recipe("sso-distillation").stages
     student, code = stages["student"], OneHot(**stages["preprocessing"]["one_hot"])
     assert (stages["preprocessing"]["size"], student["backbone"], student["trainable"]) == (
         75,

@@ -109,7 +109,7 @@ def test_failed_verification_keeps_the_work_and_names_the_next_step(export, run,
 
 def test_every_part_but_the_network_is_optional(export, run, manifest, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
-    recipe = variant(tmp_path, 'without = ["scope", "finder", "finder-int8", "head"]')
+    recipe = variant(tmp_path, 'without = ["scope", "finder", "finder-int8", "head", "calibration"]')
     assert export("run", recipe, "--data", manifest, "--out", copy).returncode == 0
     model, row = Model.load(copy / "bundle"), read_manifest(copy / "test.csv")[0]
     assert "no finder" in model.predict(row.image).reason

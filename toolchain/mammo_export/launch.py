@@ -14,6 +14,8 @@ def launch(jobs: list[Job], modes: list[str], work: Path, ray: str | None) -> No
         for job in jobs:
             job.store_sources(work)
             list(job.ready(work))  # notes what is finished
+            for stage in job.remaining:
+                stage.settings.download(set(stage.inputs))
         for line in (*modes, estimate_time(jobs) + (" The cluster will share that out." if ray else "")):
             say(printable(line))
         run_jobs(jobs, work)

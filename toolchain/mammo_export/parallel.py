@@ -106,7 +106,8 @@ def outcome(future: "Future[Any]") -> Any:
 
 
 def _on_worker(work: Callable[[], Any], cores: int) -> Any:
-    os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = str(cores)
+    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+        os.environ.setdefault(name, str(cores))
     try:
         return work()
     except (MammoError, OSError) as error:  # as a value, since Ray would wrap the message in a traceback

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import cast
 
@@ -51,6 +52,7 @@ def plan(
             changed = changed.changed(changes)
         return check_recipe(changed.changed(variant) if variant else changed, title)
 
+    plain = check_recipe(written, title)  # a slip is one even in a stage that the mode leaves out
     modes: list[Mode] = ["calibrate-only"] if start.calibrate_only else ["fine-tune"] if start.bundle else []
     recipe, base = checked(*modes), start.open()
     whole = any(stage.get("whole") for stage in written.stages.values())
@@ -67,7 +69,11 @@ def plan(
         modes = [*(modes or cast(list[Mode], ["fine-tune"])), "breast-labels"]
         recipe = checked(*modes)
     job = Job(recipe, cases, base if recipe.reads(BASE) else None)
-    return job, _in_words(modes, whole, need, f"{base.index['name']} {base.index['version']}")
+    words = _in_words(modes, whole, need, f"{base.index['name']} {base.index['version']}")
+    replaced = {name for changes in map(written.modes.get, modes) if changes for name in changes.replaced}
+    if unused := [stage.name for stage in plain.stages if stage.name in replaced or (modes and stage.kind == "views")]:
+        words += f" The recipe's settings for these stages don't apply: {', '.join(unused)}."
+    return job, words
 
 
 def _need_for_marks(cases: list[Case], roles: dict[str, str]) -> str | None:
@@ -84,12 +90,12 @@ def _need_for_marks(cases: list[Case], roles: dict[str, str]) -> str | None:
 
 def _refuse_forgotten_boxes(lesions: list[Case], unboxed: list[Case]) -> None:
     """In a manifest where most lesions have a box, one without is a slip, and must not change the whole run."""
-    every, without = (Counter(case.manifest for case in cases) for cases in (lesions, unboxed))
-    for case in unboxed:
-        if 2 * without[case.manifest] < every[case.manifest] and _is_whole(case):
+    for manifest, boxed in Counter(case.manifest for case in lesions if case.box or case.mask).items():
+        without = list(islice(filter(_is_whole, (case for case in unboxed if case.manifest == manifest)), boxed))
+        if 0 < len(without) < boxed:
             raise DataError(
-                f"{case.where}: a {case.label} row needs a box or a mask, as most in its manifest have. To train on "
-                "the labels of breasts without one, move their rows to a manifest of their own"
+                f"{without[0].where}: a {without[0].label} row needs a box or a mask, as most in its manifest have. "
+                "To train on the labels of breasts without one, move their rows to a manifest of their own"
             )
 
 

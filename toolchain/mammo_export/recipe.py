@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from mammo_export.errors import RecipeError
-from mammo_export.recipe_files import Table, Written, by_role, explain, read_recipe
+from mammo_export.recipe_files import Table, Written, by_role, explain
 from mammo_export.stage import SOURCES, STAGES, StageSettings, load_stage
 
 
@@ -47,10 +47,6 @@ class Recipe:
 
     def __getitem__(self, name: str) -> Stage:
         return next(stage for stage in self.stages if stage.name == name)
-
-
-def load_recipe(name_or_path: str) -> Recipe:
-    return check_recipe(read_recipe(name_or_path), name_or_path)
 
 
 def check_recipe(written: Written, title: str) -> Recipe:
@@ -118,6 +114,12 @@ def _check_inputs(stage: Stage, recipe: Recipe) -> None:
         given = SOURCES.get(source) or STAGES[recipe[source].kind].makes
         if role in wanted and given not in (wanted[role], *get_args(wanted[role])):
             raise RecipeError(f"'{source}' gives {get_args(given)[1]}, which can't be its '{role}'")
+    if (
+        stage.kind == "split"
+        and stage.settings.to_dict()["held_out"] == 1
+        and any(each.kind.startswith("train-") for each in recipe.stages)
+    ):
+        raise RecipeError("`held_out` must be less than 1, or no patient is left to train on")
     if stage.kind == "train-classifier" and "teacher" in stage.inputs:
         pupil, teacher = (recipe.origin(each) for each in (stage, recipe[stage.inputs["teacher"]]))
         if pupil.inputs.get("preprocessing") != teacher.inputs.get("preprocessing"):

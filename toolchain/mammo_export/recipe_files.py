@@ -19,6 +19,10 @@ class Changes(BaseModel):
     without: list[str] = []
     stages: dict[str, Table] = {}
 
+    @property
+    def replaced(self) -> list[str]:
+        return self.without + [name for name, table in self.stages.items() if "run" in table]
+
 
 class Written(Changes):
     name: str

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+import mammo_models
 from mammo_export.files import read_json, write_json
 from mammo_export.stage import CHECKPOINTS, PUBLISH
 from mammo_infer.bundle import INDEX_FILE, Bundle
@@ -97,9 +98,8 @@ def _publish(folder: Path, out: Path, replaced: Path) -> None:
 def open_bundle(name_or_path: str) -> Bundle:
     """A shipped bundle, a bundle's folder, or the folder of the run that made it."""
     inside = Path(name_or_path, "bundle")
-    return Bundle.open(
-        inside if (inside / INDEX_FILE).is_file() and inside.with_name("stages").is_dir() else name_or_path
-    )
+    is_run = (inside / INDEX_FILE).is_file() and inside.with_name("stages").is_dir()
+    return Bundle.open(inside if is_run and name_or_path not in mammo_models.bundles() else name_or_path)
 
 
 def stages_behind(bundle: Bundle) -> dict[str, Path]:

@@ -77,6 +77,9 @@ class StageSettings(BaseModel):
     def check_inputs(self, roles: set[str]) -> None:
         """Raise `RecipeError` if these settings and inputs don't go together."""
 
+    def download(self, roles: set[str]) -> None:
+        """Fetch what the stage will need, so that a failure comes before any stage has run."""
+
 
 def load_stage(kind: str) -> ModuleType:
     return import_module(f"mammo_export.{STAGES[kind].module}")

@@ -38,6 +38,8 @@ def compare(
     start: Start,
     ray: str | None,
 ) -> str:
+    if unknown := set(figures) - set(score.FIGURES):
+        raise UsageError(f"unknown figure {min(unknown)}; use {', '.join(score.FIGURES)}")
     variants = _variants(recipes)
     rows = _development_rows(read_cases(manifests), variants, start)
     # Seeds alone repeat one fold.
@@ -51,6 +53,7 @@ def compare(
                     written.model_copy(update={"seed": written.seed + seed}), name, cases, start, changes
                 )
                 jobs[name].append(_scored(job, f"{name}, fold {fold}, seed {written.seed + seed}: "))
+    _check_comparable(jobs)
     every = [job for same_run in zip(*jobs.values(), strict=True) for job in same_run]
     with claim(out) as work:
         launch(every, [f"{name}. {mode}" for name, mode in modes.items()], work, ray)
@@ -58,7 +61,7 @@ def compare(
             "patients": len({case.patient for case in rows}),
             "folds": len(folded),
             "seeds": seeds,
-            "figures": _analysed(jobs),
+            "figures": _analysed(jobs, len(folded)),
         }
         write_json(out / "comparison.json", results)
         text = comparison_text(results, figures)
@@ -85,7 +88,7 @@ def _development_rows(cases: list[Case], variants: dict[str, tuple[Written, Chan
     Nor one whom the bundle to start from was trained on.
     """
     split.check_no_overlap(cases)
-    earlier = split.known_roles(start.open().folder.parent)
+    earlier = split.known_roles(start.open().folder.parent) if start.bundle else {}
     unused = set(earlier)
     for name, (written, changes) in variants.items():
         stage = plan(written, name, cases, start, changes)[0].recipe.last("split")
@@ -111,11 +114,27 @@ def _scored(job: Job, title: str) -> Job:
     return replace(job, recipe=replace(job.recipe, stages=[*job.recipe.stages, scoring]), title=title)
 
 
-def _analysed(jobs: dict[str, list[Job]]) -> dict[str, Any]:
+def _check_comparable(jobs: dict[str, list[Job]]) -> None:
+    named: dict[str, str] = {}
+    for name, runs in jobs.items():
+        if len({tuple(stage.kind for stage in job.recipe.stages) for job in runs}) > 1:
+            raise DataError(
+                f"{name}: some folds have too few benign lesions, and would train another way; use more folds"
+            )
+        twin = named.setdefault(repr(runs[0].recipe.stages), name)
+        if twin != name:
+            raise RecipeError(f"'{twin}' and '{name}' would run the same stages: what tells them apart is not used")
+
+
+def _analysed(jobs: dict[str, list[Job]], folds: int) -> dict[str, Any]:
+    def samples(values: list[float]) -> np.ndarray:
+        """A fold's seeds are measured on the same patients, so together they count once."""
+        return np.reshape(values, (folds, -1)).mean(axis=1) if folds > 1 else np.array(values)
+
     scores = {name: [read_json(job.folders[_SCORE] / REPORT_FILE) for job in runs] for name, runs in jobs.items()}
     analysed = {}
     for figure in dict.fromkeys(figure for runs in scores.values() for run in runs for figure in run):
         whole = {name: runs for name, runs in scores.items() if all(figure in run for run in runs)}
         if whole:
-            analysed[figure] = analyse({name: np.array([run[figure] for run in runs]) for name, runs in whole.items()})
+            analysed[figure] = analyse({name: samples([run[figure] for run in runs]) for name, runs in whole.items()})
     return analysed

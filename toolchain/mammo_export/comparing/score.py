@@ -6,6 +6,7 @@ import numpy as np
 
 from mammo_export.data.cases import load_cases
 from mammo_export.data.split import TEST
+from mammo_export.data.ways import WAYS
 from mammo_export.evaluation.decisions import Answer, agreement, columns, confusion
 from mammo_export.evaluation.images import answer_images
 from mammo_export.evaluation.masses import answer_masses
@@ -15,6 +16,9 @@ from mammo_export.files import write_json
 from mammo_export.stage import REPORT_FILE, DraftBundle, Rows, StageSettings
 from mammo_infer.bundle import Bundle
 from mammo_infer.model import Model
+
+_MEASURES = ("auc", "accuracy", "precision", "recall", "specificity", "f1", "kappa", "mcc")
+FIGURES = (*(f"{way}.{measure}" for way in (*WAYS, "whole") for measure in _MEASURES), "search.fitness")
 
 
 class Settings(StageSettings):

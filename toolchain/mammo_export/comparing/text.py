@@ -11,7 +11,7 @@ def comparison_text(results: dict[str, Any], wanted: list[str]) -> str:
     sections = [
         f"Development figures on {results['patients']} patients, none of them a test patient, from {results['folds']} "
         f"fold(s) and {results['seeds']} seed(s). Each was measured on an exported bundle.\n"
-        "In brackets are 95% intervals.\n"
+        "In brackets are 95% intervals. Runs share training patients, so intervals and p values are optimistic.\n"
     ]
     for name in chosen:
         missing = f"No variant has this figure in every run. These are there: {', '.join(measured)}.\n"

@@ -5,7 +5,7 @@ from typing import Any
 
 from mammo_export.data.split import FIT, HELD_OUT, VALIDATION
 from mammo_export.data.store import StoredImage, lesion_record, load_images
-from mammo_export.data.views import write_index
+from mammo_export.data.views import calibration_images, write_index
 from mammo_export.errors import DataError, RecipeError
 from mammo_export.reuse.base import base_model
 from mammo_export.stage import Base, StageSettings, Views, progress, say
@@ -26,6 +26,7 @@ def run(_settings: Settings, out: Path, views: Views, base: Base) -> None:
     model = base_model(base)
     if not model.finder:
         raise RecipeError("the bundle to start from has no finder, so every lesion needs a box or a mask")
+    calibration_images(views)
     records, tried, left_out = [], 0, []
     for image in progress(load_images(views, [FIT, VALIDATION, HELD_OUT]), "finding marks"):
         # The pixels stay where they are.

@@ -3,7 +3,9 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -31,7 +33,8 @@ class Settings(StageSettings):
 def run(settings: Settings, out: Path, data: Rows, base: Base | None = None) -> None:
     cases, earlier = load_cases(data), known_roles(base)
     roles = assign_roles(cases, settings, earlier)
-    training = [replace(case, split=roles[case.patient]) for case in cases if roles[case.patient] != TEST]
+    used = (FIT, VALIDATION, HELD_OUT) if settings.held_out < 1 else (HELD_OUT,)
+    training = [replace(case, split=roles[case.patient]) for case in cases if roles[case.patient] in used]
     save_cases(out, training)
     # Later stages are keyed by this folder's content, so they run again when an image changes.
     write_json(out / "checksums.json", [_checksum(case, file) for case in training for file in case.files])
@@ -50,9 +53,15 @@ def known_roles(run_folder: Path | None) -> dict[str, str]:
 
 def _checksum(case: Case, file: Path) -> str:
     try:
-        return hashlib.sha256(file.read_bytes()).hexdigest()
+        status = file.stat()
+        return _digest(file, status.st_size, status.st_ctime_ns)
     except OSError as error:
         raise DataError(f"{case.where}: {file}: {error.strerror}") from error
+
+
+@cache
+def _digest(file: Path, _size: int, _changed: int) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 def image_contents(cases: list[Case]) -> dict[str, str]:
@@ -111,17 +120,19 @@ def assign_roles(cases: list[Case], settings: Settings, earlier: dict[str, str] 
     worst, earlier, trains = patient_labels(cases), earlier or {}, settings.held_out < 1
     roles = {case.patient: VALIDATION for case in cases if case.split == VALIDATION and trains}
     # A network that has seen a patient can't be calibrated on them, however many runs ago that was.
-    roles |= {patient: earlier[patient] for patient in worst if earlier.get(patient, TEST) != TEST}
+    seen = {patient: earlier[patient] for patient in worst if earlier.get(patient) in (FIT, VALIDATION)}
+    roles |= seen
     roles |= dict.fromkeys(locked_away(cases, settings.test, earlier), TEST)
     states_validation = any(case.split == VALIDATION for case in cases)
     rng = np.random.default_rng(settings.seed)
 
-    def draw(role: str, share: float) -> None:
+    def draw(role: str, share: float, also_counted: Iterable[str] = ()) -> None:
         for label in ("malignant", "benign", "normal"):
             free = sorted(patient for patient in worst if patient not in roles and worst[patient] == label)
-            roles.update(dict.fromkeys(rng.permutation(free)[: round(share * len(free))].tolist(), role))
+            count = round(share * (len(free) + sum(worst[patient] == label for patient in also_counted)))
+            roles.update(dict.fromkeys(rng.permutation(free)[:count].tolist(), role))
 
-    draw(HELD_OUT, settings.held_out)
+    draw(HELD_OUT, settings.held_out, seen)
     if not states_validation:
         draw(VALIDATION, settings.validation)
     roles = {patient: roles.get(patient, FIT) for patient in sorted(worst)}

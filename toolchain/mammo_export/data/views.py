@@ -11,7 +11,15 @@ from pydantic import Field, field_validator
 
 from mammo_export.data.cases import Case, load_cases, worst_label
 from mammo_export.data.split import FIT, HELD_OUT, VALIDATION
-from mammo_export.data.store import INDEX_FILE, lesion_record, load_images, load_lesions, without_crops
+from mammo_export.data.store import (
+    INDEX_FILE,
+    StoredImage,
+    lesion_record,
+    load_images,
+    load_lesions,
+    load_mammograms,
+    without_crops,
+)
 from mammo_export.errors import DataError
 from mammo_export.export.parts import load_stage_part, write_part
 from mammo_export.files import write_json
@@ -57,6 +65,17 @@ def write_index(out: Path, records: list[dict[str, Any]], spec: ViewSpec, check:
     for role in (FIT, VALIDATION, HELD_OUT) if check else ():
         if load_images(out, [role]) and len({lesion.malignant for lesion in load_lesions(out, [role])}) < 2:
             raise DataError(f"the {role} patients need both malignant lesions and others; add patients")
+
+
+def calibration_images(views: Path) -> list[StoredImage]:
+    """Whatever brings a finder into a run calls this first, so that their lack is known before any training."""
+    images = load_mammograms(views, [HELD_OUT])
+    if len({image.malignant for image in images}) < 2:
+        raise DataError(
+            "the held-out patients need whole mammograms with and without cancer. Add more or, for crops alone, "
+            "use the 'lesion' recipe"
+        )
+    return images
 
 
 def _count(folder: Path, role: str) -> dict[str, int]:

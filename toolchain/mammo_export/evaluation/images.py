@@ -18,7 +18,7 @@ FALSE_ALARM_RATES = (0.5, 1, 2)
 def answer_images(model: Model, subjects: list[Subject]) -> list[tuple[Subject, Answer]]:
     whole = [subject for subject in subjects if not subject.is_crop and (model.finder or model.view.whole)]
     answered = []
-    for subject in progress(whole, "whole images") if whole else []:
+    for subject in progress(whole, "whole images", disable=not whole):
         result = model.predict(subject.image)
         if result.status == "ok":
             answered.append((subject, subject.answer(result)))
@@ -37,7 +37,10 @@ def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any
     _, _, flagged, patients = columns(answers)
     normal = np.array([subject.normal for subject, _ in searched], bool)
     boxed = [(subject, result) for subject, result in searched if subject.fully_boxed and model.finder]
-    every = [_match(subject, model.predict(subject.image, min_score=0)) for subject, _ in progress(boxed, "candidates")]
+    every = [
+        _match(subject, model.predict(subject.image, min_score=0))
+        for subject, _ in progress(boxed, "candidates", disable=not boxed)
+    ]
     figures = {
         **measure_answers(answers),
         "normal": int(normal.sum()),

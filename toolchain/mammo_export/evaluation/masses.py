@@ -27,7 +27,7 @@ def answer_masses(models: list[Model], subjects: list[Subject]) -> list[ByWay]:
     ways = [way for way in WAYS if way in distinct.values() and masses]
     answers: list[ByWay] = [{way: [] for way in ways} for _ in models]
     read = lru_cache(1)(read_image)
-    for subject, case, box in progress(masses, "masses") if masses else []:
+    for subject, case, box in progress(masses, "masses", disable=not masses):
         for way in ways:
             request = Request(box, descriptors=case.descriptors.only(WAYS[way]))
             results = [model.examine(case.image, request, read).result for model in models]

@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 
 from mammo_export.data.marks import weighed_marks
 from mammo_export.data.split import HELD_OUT, MIN_PATIENTS_PER_CLASS
-from mammo_export.data.store import Lesion, StoredImage, labels_of, load_lesions, load_mammograms, without_crops
+from mammo_export.data.store import Lesion, StoredImage, labels_of, load_lesions, without_crops
+from mammo_export.data.views import calibration_images
 from mammo_export.data.ways import descriptor_sets
-from mammo_export.errors import DataError
 from mammo_export.evaluation.detection import Marks, score_to_beat, sensitivity_at
 from mammo_export.evaluation.statistics import auc_estimate, platt, threshold_for
 from mammo_export.export.parts import draft_model, write_part
@@ -63,7 +63,7 @@ def run(
         calibration = replace(calibration, image=calibration.mass, normal_image=calibration.normal_mass)
     elif model.finder:
         cut_off = base_model(base).calibration.min_score if base else None
-        images = load_mammograms(views, [HELD_OUT])
+        images = calibration_images(views)
         calibration = _for_images(settings, calibration, model.finder, cut_off, images, model_for, out)
     kind = "three-class-platt" if calibration.normal_mass or calibration.normal_image else "platt"
     fields = {name: value for name, value in asdict(calibration).items() if value is not None}
@@ -115,8 +115,6 @@ def _for_images(
     out: Path,
 ) -> Calibration:
     labels = np.array([image.malignant for image in images], float)
-    if len(set(labels)) < 2:
-        raise DataError("the held-out patients need whole mammograms with and without cancer; add more")
     found = [finder.find(image.view()) for image in progress(images, "whole images")]
     marks = [
         Marks.match(each, [mass.box for mass in image.masses])
@@ -140,7 +138,11 @@ def _for_images(
             for box, score in weighed_marks(image.view(), found[number], calibration)
         ]
     ).reshape(-1, 4)
-    calibration = replace(calibration, score_weight=_score_weight(*candidates[:, 1:].T))
+    # Without boxes, only an image's first mark has a label, and the rest would all pass for false alarms.
+    labelled = (
+        candidates if len(marks) == len(images) else candidates[np.unique(candidates[:, 0], return_index=True)[1]]
+    )
+    calibration = replace(calibration, score_weight=_score_weight(*labelled[:, 1:].T))
     evidence = np.full(len(images), NO_EVIDENCE)
     for number, score, logit, _ in candidates:
         evidence[int(number)] = max(evidence[int(number)], calibration.evidence(score, logit))

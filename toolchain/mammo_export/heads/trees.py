@@ -23,7 +23,7 @@ from mammo_infer.descriptors import Descriptors
 from mammo_infer.heads.portable import PortableTrees
 from mammo_infer.heads.trees import TreeHead, tree_inputs
 
-_FOLDS_FILE = "folds.json"
+FOLDS_FILE = "folds.json"
 
 
 class Settings(StageSettings):
@@ -86,12 +86,14 @@ def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> Non
         {"patients": sorted(set(patients[unseen].tolist())), "trees": portable_trees(fitted)[:rounds]}
         for (_, unseen), fitted in zip(folds, curves["cvbooster"].boosters, strict=True)
     ]
-    write_json(out / _FOLDS_FILE, fold_heads)
+    write_json(out / FOLDS_FILE, fold_heads)
     heads = cross_fitted_heads(out)
     corrected = np.array([heads[patient].logit(each) for patient, each in zip(patients, features, strict=True)])
     counted = set(map(id, without_crops(lesions)))
     report = {}
-    for name in WAYS:
+    for name in [
+        way for way, names in WAYS.items() if not names or any(each.descriptors.only(names) for each in lesions)
+    ]:
         kept = np.array([way == name and id(lesion) in counted for lesion, way, _ in rows])
         report[name] = {
             "network_auc": auc_estimate(labels[kept], logits[kept], patients[kept]),
@@ -104,12 +106,12 @@ def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> Non
 
 def cross_fitted_heads(folder: Path) -> dict[str, TreeHead]:
     """For each held-out patient, a head that was fitted without them."""
-    if not (folder / _FOLDS_FILE).exists():  # a head that was kept from another bundle
+    if not (folder / FOLDS_FILE).exists():  # kept from a bundle whose patients are unknown
         return {}
     spec = read_part(folder)[1].spec
     return {
         patient: TreeHead(PortableTrees(fold["trees"]), spec["embedding"], spec["logit_weight"])
-        for fold in read_json(folder / _FOLDS_FILE)
+        for fold in read_json(folder / FOLDS_FILE)
         for patient in fold["patients"]
     }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from mammo_export.errors import RecipeError
 from mammo_export.networks import architectures, inception, timm
@@ -51,6 +51,11 @@ def build_backbone(name: str, size: int, pretrained: bool, allow_bfloat16: bool 
     if pretrained:
         _load_imagenet(name, model)
     return model
+
+
+@cache
+def download_weights(name: str) -> None:
+    build_backbone(name, 32, pretrained=True)
 
 
 def mobilenet_v2_trunk(image: tf.Tensor, pretrained: bool) -> tf.Tensor:

@@ -36,21 +36,19 @@ class Fusion:
         self.shape, self.feeding, self.three_classes = shape, feeding or Feeding(), three_classes
         self.no_descriptors = self.feeding.encode([NO_DESCRIPTORS])
 
-        def dense(units: int, name: str, activation: str | None = "relu", unused: bool = False) -> layers.Dense:
-            # A ReLU layer that starts at zero gets no gradient, and so stays there.
-            start = "zeros" if unused else "glorot_uniform"
-            return layers.Dense(units, activation, kernel_initializer=start, name=name, dtype="float32")
+        def dense(units: int, name: str, activation: str | None = "relu") -> layers.Dense:
+            return layers.Dense(units, activation, name=name, dtype="float32")
 
         def dropout(percent: int) -> layers.Dropout:
             return layers.Dropout(percent / 100, dtype="float32")
 
-        self._embedding = dense(shape.image_units, "embedding", unused=self.feeding.branches == "descriptors")
+        self._embedding = dense(shape.image_units, "embedding")
         self._image = [
             dropout(shape.image_dropout),
             layers.Rescaling(shape.image_share / 100, name="image_share", dtype="float32"),
         ]
         self._descriptors = [
-            dense(shape.descriptor_units, "descriptor_dense", unused=self.feeding.branches == "image"),
+            dense(shape.descriptor_units, "descriptor_dense"),
             dropout(shape.descriptor_dropout),
             layers.Rescaling(1 - shape.image_share / 100, name="descriptor_share", dtype="float32"),
         ]
@@ -63,6 +61,7 @@ class Fusion:
         self.normal = dense(1, "normal", None)
         features = keras.Input((feature_width,))
         self.model = self.on_top_of(features, features)
+        self.silence_unused_branch()
 
     def on_top_of(self, source: tf.Tensor, features: tf.Tensor) -> keras.Model:
         descriptors = keras.Input(self.no_descriptors.shape[1:], name="descriptors")
@@ -71,20 +70,23 @@ class Fusion:
         third = {"normal": self.normal(features)} if self.three_classes else {}
         return keras.Model([source, descriptors], {"logit": logit, "embedding": embedding, **third})
 
+    def silence_unused_branch(self) -> None:
+        """A ReLU layer that is all zeros gets no gradient, and so stays that way."""
+        if unused := self._unused():
+            unused.set_weights([0 * weights for weights in unused.get_weights()])
+
     def revive_unused_branch(self) -> None:
         """Give it values, and cut it off at the joint layer instead. XNNPACK takes no int8 scale for all zeros."""
-        if self.feeding.branches in ("image", "descriptors"):
-            edge, joint = self.shape.image_units, self._joint[1]
-            unused, rows = (
-                (self._descriptors[0], slice(edge, None))
-                if self.feeding.branches == "image"
-                else (self._embedding, slice(edge))
-            )
+        if unused := self._unused():
             unused.kernel.assign(np.full(unused.kernel.shape, 0.1 / unused.kernel.shape[0]))
             unused.bias.assign(np.ones(unused.bias.shape))
+            edge, joint = self.shape.image_units, self._joint[1]
             kernel = joint.kernel.numpy()
-            kernel[rows] = 0
+            kernel[slice(edge) if unused is self._embedding else slice(edge, None)] = 0
             joint.kernel.assign(kernel)
+
+    def _unused(self) -> layers.Dense | None:
+        return {"image": self._descriptors[0], "descriptors": self._embedding}.get(self.feeding.branches or "")
 
     def logits(self, features: tf.Tensor, descriptors: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.model([features, descriptors], training=training)["logit"][:, 0]

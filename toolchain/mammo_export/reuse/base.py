@@ -8,8 +8,9 @@ from mammo_export.data.split import ROLES_FILE, known_roles
 from mammo_export.export.parts import PART_FILE, draft_model, write_part
 from mammo_export.files import write_json
 from mammo_export.heads.compile import TARGETS
+from mammo_export.heads.trees import FOLDS_FILE
 from mammo_export.run_folder import stages_behind
-from mammo_export.stage import REPORT_FILE
+from mammo_export.stage import BASE, REPORT_FILE
 from mammo_infer.bundle import Bundle
 from mammo_infer.model import Model
 
@@ -30,6 +31,9 @@ def store_base(bundle: Bundle, out: Path) -> None:
         write_part(out / slot, slot, part.spec | ({"files": files} if files else {}))
     for name, folder in _float_networks(bundle).items():
         shutil.copytree(folder, out / name, dirs_exist_ok=True)
+    for folder in stages_behind(bundle).values():  # so that the head's own patients can calibrate it again
+        if (folder / FOLDS_FILE).exists() and (out / "head").is_dir():
+            shutil.copyfile(folder / FOLDS_FILE, out / "head" / FOLDS_FILE)
     write_json(out / ROLES_FILE, known_roles(bundle.folder.parent))
     write_json(out / REPORT_FILE, {"base": _lineage(bundle.index)})
 
@@ -40,13 +44,15 @@ def base_model(base: Path) -> Model:
 
 def _float_networks(bundle: Bundle) -> dict[str, Path]:
     folders = stages_behind(bundle)
-    sources = {"quantize-classifier": ("student", FLOAT_CLASSIFIER), "quantize-finder": ("finder", FLOAT_FINDER)}
-    return {
-        name: folders[stage["inputs"][role]]
-        for stage in bundle.index["recipe"]["stages"].values()
-        for kind, (role, name) in sources.items()
-        if stage["run"] == kind and stage["inputs"][role] in folders
-    }
+    sources = {FLOAT_CLASSIFIER: ("quantize-classifier", "student"), FLOAT_FINDER: ("quantize-finder", "finder")}
+    stages, networks = bundle.index["recipe"]["stages"].values(), {}
+    for name, (kind, role) in sources.items():
+        trained = [stage["inputs"][role] for stage in stages if stage["run"] == kind]
+        # A network that was kept is still in the run's own base.
+        folder = folders.get(trained[-1]) if trained else folders[BASE] / name if BASE in folders else None
+        if folder and folder.is_dir():
+            networks[name] = folder
+    return networks
 
 
 def _lineage(index: dict[str, Any]) -> dict[str, Any]:
@@ -58,6 +64,7 @@ def _lineage(index: dict[str, Any]) -> dict[str, Any]:
         for stage in index["recipe"]["stages"].values()
         if "preprocessing" in stage["inputs"] and "fusion" in stage
     ]
+    fed = [stage for stage in index["recipe"]["stages"].values() if stage["run"] == "choose-preprocessing"]
     searched = [list(report["best"].values()) for report in reports if "best" in report]
     notes = dict.fromkeys(filter(None, [*older.get("data_notes", []), index["recipe"]["data_notes"].strip()]))
     return {
@@ -65,4 +72,5 @@ def _lineage(index: dict[str, Any]) -> dict[str, Any]:
         "version": index["version"],
         "data_notes": list(notes),
         "fusion": [older.get("fusion"), *built, *searched][-1],
+        "feeding": {key: fed[-1].get(key) for key in ("branches", "augment")} if fed else older.get("feeding", {}),
     }

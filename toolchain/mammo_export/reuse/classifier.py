@@ -41,18 +41,18 @@ def run(settings: Settings, out: Path, base: Base, views: Views) -> None:
     for layer in fusion.model.layers:
         if layer.weights and layer.name in weights:
             layer.set_weights(weights[layer.name])
+    fusion.silence_unused_branch()
     replace(classifier, fusion=fusion).save(out)
 
 
 def _rebuilt(base: Path, lesions: list[Lesion], seed: int) -> Classifier:
     part, exported = read_part(base / "features")[1], load_stage_part(base / "features")
-    name, shape = part.spec["backbone"], read_json(base / REPORT_FILE)["base"]["fusion"]
+    lineage = read_json(base / REPORT_FILE)["base"]
+    name, shape = part.spec["backbone"], lineage["fusion"]
     if name not in BACKBONES or not shape:
         raise cannot_rebuild()
-    backbone, feeding = (
-        build_backbone(name, exported.spec.size, pretrained=False),
-        Feeding(one_hot=part.spec.get("one_hot")),
-    )
+    backbone = build_backbone(name, exported.spec.size, pretrained=False)
+    feeding = Feeding(one_hot=part.spec.get("one_hot"), **lineage["feeding"])
     three_classes = exported.features(lesions[0].image.view(), lesions[0].box, NO_DESCRIPTORS).normal is not None
     fusion = Fusion(FusionShape(*shape), backbone.output_shape[-1], feeding, three_classes)
     classifier = Classifier(name, backbone, fusion, exported.spec)

@@ -55,7 +55,8 @@ def check_agreement(rebuilt: np.ndarray, exported: np.ndarray) -> float:
 
 def cannot_rebuild() -> RecipeError:
     return RecipeError(
-        "this bundle's network can't be rebuilt from its int8 weights; give --from the folder of the run that made it"
+        "this bundle's network can't be rebuilt from its int8 weights. Repeat the command that made it, which skips "
+        "what is finished, and give --from that run's folder"
     )
 
 

@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from mammo_export.data.folds import patient_folds
 from mammo_export.data.split import FIT, VALIDATION
 from mammo_export.data.store import evenly, labels_of, load_lesions, without_crops
+from mammo_export.errors import DataError
 from mammo_export.files import read_json, write_json
 from mammo_export.networks.backbones import build_backbone, known_backbone
 from mammo_export.networks.feeding import Feeding
@@ -39,6 +40,10 @@ class Settings(Feeding, StageSettings):
 
 
 def run(settings: Settings, out: Path, views: Views) -> None:
+    if settings.branches in ("descriptors", "both") and not any(
+        each.descriptors for each in load_lesions(views, [FIT])
+    ):
+        raise DataError(f"the recipe has branches = '{settings.branches}', but no training row has a descriptor")
     options = [
         [{"step": "nlm", "strength": strength} for strength in settings.nlm],
         [{"step": "clahe", "clip": clip, "tiles": 2} for clip in settings.clahe],

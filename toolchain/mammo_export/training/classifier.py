@@ -14,7 +14,7 @@ from mammo_export.errors import RecipeError
 from mammo_export.evaluation.no_pixels import no_pixel_aucs
 from mammo_export.evaluation.statistics import auc
 from mammo_export.files import write_json
-from mammo_export.networks.backbones import build_backbone, known_backbone
+from mammo_export.networks.backbones import build_backbone, download_weights, known_backbone
 from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
 from mammo_export.networks.devices import training_devices
 from mammo_export.networks.framework import layers, start_afresh, tf
@@ -55,6 +55,10 @@ class Settings(DistillationSettings):
             raise RecipeError("`patience` watches the validation patients, so they can't be among its `patients`")
         if "start" in roles and (fixed := self.model_fields_set & {"backbone", "pretrained", "fusion", "bfloat16"}):
             raise RecipeError(f"`{min(fixed)}` comes from its 'start'; set it in the stage that builds the network")
+
+    def download(self, roles: set[str]) -> None:
+        if self.pretrained and "start" not in roles:
+            download_weights(self.backbone)
 
 
 def run(

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from mammo_export.data.split import HELD_OUT, TrainingRole
+from mammo_export.data.split import TrainingRole
 from mammo_export.data.store import StoredImage, load_mammograms
+from mammo_export.data.views import calibration_images
 from mammo_export.errors import DataError
 from mammo_export.files import read_json, write_json
 from mammo_export.networks.devices import training_devices
@@ -33,8 +34,7 @@ def run(settings: Settings, out: Path, views: Views, start: FloatFinder | None =
     images = load_mammograms(views, settings.patients)
     if not any(image.lesions for image in images):
         raise DataError("the finder needs whole mammograms with boxes; for crops alone, use the 'lesion' recipe")
-    if len({image.malignant for image in load_mammograms(views, [HELD_OUT])}) < 2:
-        raise DataError("the held-out patients need whole mammograms with and without cancer; add more")
+    calibration_images(views)
     shape = read_json(start / "network.json") if start else {"height": settings.height, "width": settings.width}
     canvas = shape["height"], shape["width"]
     start_afresh(settings.seed)
