@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mammo_export.data.split import HELD_OUT
 from mammo_export.evaluation.tables import WAY_TITLES, evaluation_tables, plain, show, table
 
 
@@ -16,7 +17,7 @@ def model_card(index: dict[str, Any]) -> str:
         f"# Model card: {plain(index['name'])} {plain(index['version'])}\n",
         "Written by `mammo-export` from `bundle.json`.\n",
         "## Limits\n",
-        _limits(index["parts"], counts),
+        _limits(index["parts"], counts, trained_on_normals(index)),
         "## Test results\n",
         *_evaluations(index["results"]["evaluations"]),
         "## Data\n",
@@ -42,6 +43,15 @@ def model_card(index: dict[str, Any]) -> str:
     return "\n".join(section for section in sections if section.strip())
 
 
+def trained_on_normals(index: dict[str, Any]) -> bool:
+    """Whether its networks did, in this run or an earlier one."""
+    reports = index["results"]["training"].values()
+    counts = [each for report in reports for role, each in report.get("counts", {}).items() if role != HELD_OUT]
+    return any(each["normal_images"] for each in counts) or any(
+        report["base"]["trained_on_normals"] for report in reports if "base" in report
+    )
+
+
 def _counts(counts: dict[str, dict[str, int]]) -> str:
     titles = {
         "patients": "Patients",
@@ -61,7 +71,7 @@ def _unboxed(counts: dict[str, dict[str, int]]) -> bool:
     return any(each.get("unboxed_images") for each in counts.values())
 
 
-def _limits(parts: dict[str, Any], counts: dict[str, dict[str, int]]) -> str:
+def _limits(parts: dict[str, Any], counts: dict[str, dict[str, int]], saw_normals: bool) -> str:
     limits = [
         "This is research software, not a medical device.",
         "It looks for masses only. It does not look for calcifications.",
@@ -72,7 +82,7 @@ def _limits(parts: dict[str, Any], counts: dict[str, dict[str, int]]) -> str:
             f"Probabilities come from a set in which {share:.0%} of the masses were malignant. "
             "They are not risks in a screening population."
         )
-    if counts and not any(each["normal_images"] for each in counts.values()):
+    if counts and not saw_normals:
         limits.append("Every training image held a mass. The model has never seen a normal breast, and will mark many.")
     if parts["view"]["kind"] == "whole":
         limits.append("It judges the whole image, and can't say where a mass is.")

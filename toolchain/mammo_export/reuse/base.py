@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mammo_export.data.split import ROLES_FILE, known_roles
+from mammo_export.export.card import trained_on_normals
 from mammo_export.export.parts import PART_FILE, draft_model, write_part
 from mammo_export.files import write_json
 from mammo_export.heads.compile import TARGETS
@@ -71,6 +72,7 @@ def _lineage(index: dict[str, Any]) -> dict[str, Any]:
         "name": index["name"],
         "version": index["version"],
         "data_notes": list(notes),
+        "trained_on_normals": trained_on_normals(index),
         "fusion": [older.get("fusion"), *built, *searched][-1],
         "feeding": {key: fed[-1].get(key) for key in ("branches", "augment")} if fed else older.get("feeding", {}),
     }
