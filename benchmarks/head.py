@@ -11,6 +11,7 @@ from mammo_infer.board.timing import Calls, interleaved
 from mammo_infer.bundle import Bundle
 from mammo_infer.descriptors import ENCODED_WIDTH
 from mammo_infer.heads.portable import PortableTrees
+from mammo_infer.heads.trees import TreeHead
 from mammo_infer.model import Model
 
 _NAN_IS_MISSING, _MISSING_GOES_LEFT = 8, 2
@@ -18,7 +19,7 @@ _NAN_IS_MISSING, _MISSING_GOES_LEFT = 8, 2
 
 def time_head(bundle: Bundle) -> dict[str, dict[str, float]]:
     head, trees = Model.load().head, json.loads(bundle.read("head.json"))
-    assert head
+    assert isinstance(head, TreeHead)
     row = np.random.default_rng(0).random(2 + ENCODED_WIDTH + len(head.embedding), np.float32).astype(float)
     booster = lightgbm.Booster(model_str=_as_lightgbm(trees, len(row)))
     calls: Calls = {

@@ -16,13 +16,16 @@ from mammo_infer.errors import InputError, MammoError, OutOfScopeError
 from mammo_infer.facts import Facts
 from mammo_infer.finder import Candidate, Finder, HeatMap
 from mammo_infer.geometry import Box
+from mammo_infer.heads.svm import SvmHead
 from mammo_infer.heads.trees import TreeHead
 from mammo_infer.images import GreyImage, read_image
+from mammo_infer.measures.source import LesionMeasures
 from mammo_infer.parts import load_part
 from mammo_infer.preprocess.view import View, ViewSpec
 from mammo_infer.request import Request, parse_box
 from mammo_infer.result import Finding, Label, ModelName, Result
 from mammo_infer.scope import ScopeCheck, check_has_content, check_kind
+from mammo_infer.selection import Selection
 
 # The evidence in an image without a single candidate.
 NO_EVIDENCE = -30.0
@@ -51,12 +54,13 @@ class Model:
     name: ModelName
     modality: str
     view: ViewSpec
-    features: LesionNetwork
+    features: LesionNetwork | LesionMeasures
     scope: ScopeCheck | None = None
     finder: Finder | None = None
-    head: TreeHead | None = None
+    head: TreeHead | SvmHead | None = None
     calibration: Calibration = field(default_factory=Calibration)
     engine: EngineChoice = field(default_factory=EngineChoice)
+    selection: Selection | None = None
 
     @classmethod
     def load(
@@ -129,6 +133,7 @@ class Model:
         return self.corrected(self.features.features(view, lesion, descriptors))
 
     def corrected(self, features: Features) -> float:
+        features = self.selection(features) if self.selection else features
         return self.head.logit(features) if self.head else features.logit
 
     def _rehearse(self) -> None:

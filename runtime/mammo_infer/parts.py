@@ -9,9 +9,12 @@ from mammo_infer.classifier import LesionNetwork
 from mammo_infer.engines import EngineChoice
 from mammo_infer.errors import BundleError
 from mammo_infer.finder import Finder
+from mammo_infer.heads.svm import SvmHead
 from mammo_infer.heads.trees import TreeHead
+from mammo_infer.measures.source import LesionMeasures
 from mammo_infer.preprocess.view import ViewSpec
 from mammo_infer.scope import ScopeCheck
+from mammo_infer.selection import Selection
 
 LOADERS: dict[tuple[str, str], Callable[[Part, EngineChoice], Any]] = {
     ("view", "trimmed"): ViewSpec.load,
@@ -20,7 +23,10 @@ LOADERS: dict[tuple[str, str], Callable[[Part, EngineChoice], Any]] = {
     ("finder", "heat-map"): Finder.load,
     ("features", "network"): LesionNetwork.load,
     ("features", "one-hot-network"): LesionNetwork.load_one_hot,
+    ("features", "measures"): LesionMeasures.load,
+    ("selection", "indices"): Selection.load,
     ("head", "trees"): TreeHead.load,
+    ("head", "svm"): SvmHead.load,
     ("calibration", "platt"): Calibration.load,
     ("calibration", "three-class-platt"): Calibration.load,
 }

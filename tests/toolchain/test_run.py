@@ -79,7 +79,7 @@ def test_a_runs_report_adds_its_curves_and_its_networks_side_by_side(export, run
     assert student["megabytes"] > 3 * int8["megabytes"]
     assert results["masses"]["described"]["no_pixel"]["accuracy"]["value"] == 1  # a phantom's margins give it away
     assert page.count("Learning curve: ") == 7
-    assert "validation patients: search" in page
+    assert "fitness: search" in page
 
 
 def test_evaluate_refuses_the_runs_own_training_patients(export, run, manifest, tmp_path):
@@ -89,10 +89,15 @@ def test_evaluate_refuses_the_runs_own_training_patients(export, run, manifest, 
         assert "was trained on patient" in done.stderr
 
 
-def test_a_second_run_redoes_nothing(export, run, manifest):
-    before = finished(run)
-    assert export("run", TINY, "--data", manifest, "--out", run).returncode == 0
-    assert finished(run) == before
+def test_a_second_run_redoes_nothing_even_in_a_folder_of_the_first_release(export, run, manifest, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns(".latest.json", "curve.log"))
+    for file in copy.glob("stages/*/network.json"):
+        stored = json.loads(file.read_text())
+        file.write_text(json.dumps({key: stored[key] for key in stored.keys() - {"feeding", "three_classes"}}))
+    before = finished(copy)
+    assert "Every stage is finished" in export("run", TINY, "--data", manifest, "--out", copy).stderr
+    assert finished(copy) == before
+    assert "Teacher, float" in export("evaluate", copy, "--data", copy / "test.csv", "--out", tmp_path).stdout
 
 
 def test_failed_verification_keeps_the_work_and_names_the_next_step(export, run, manifest, tmp_path):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mammo_export.search import optimizer
+from mammo_export.search.annealing import Annealing
 from mammo_export.search.baselines import RandomSearch, TreeParzen
 from mammo_export.search.optimizer import search
 from mammo_export.search.sso import SimplifiedSwarm
@@ -67,3 +68,19 @@ def test_the_update_rule_follows_the_papers_tables():
     assert (moved == own_best).mean() == pytest.approx(0.4 + 0.1, abs=0.01)  # its best is still its current
     fresh = (moved != leader) & (moved != own_best)
     assert (points[5] == moved)[fresh].mean() == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize("counts", [(10, 40), (25, 25)])
+def test_annealing_keeps_its_count_resumes_and_beats_random_subsets(counts, tmp_path):
+    def matches(mask):
+        return float((mask == (np.arange(104) % 5 == 0)).sum())
+
+    annealed, drawn = [], []
+    for seed in range(5):
+        search(Annealing(range(104), counts, seed), matches, 30, tmp_path / f"{seed}.json")
+        history = search(Annealing(range(104), counts, seed), matches, 400, tmp_path / f"{seed}.json")
+        assert all(counts[0] <= mask.sum() <= counts[1] and matches(mask) == score for mask, score in history)
+        annealed.append(max(score for _, score in history))
+        rng = np.random.default_rng(seed)
+        drawn.append(max(matches(rng.permutation(104) < rng.integers(*counts, endpoint=True)) for _ in range(400)))
+    assert np.mean(annealed) > np.mean(drawn)

@@ -18,6 +18,7 @@ _TRIAL = 0.0125
 _PATCH = 0.0095  # to train MobileNetV2 on 128 x 128 pixels
 _TRUNK_SHARE = 0.8  # of that, for the finder's and the scope check's part of it
 _AUGMENTING = 0.0015  # which no GPU makes faster
+_FITTING_A_THOUSAND = 0.15  # rows, in five folds, with an SVM
 _READING, _READING_A_MEGABYTE, _EXAMINING, _BUILDING = 0.01, 0.012, 0.02, 10
 
 
@@ -86,6 +87,11 @@ def _seconds(job: Job, stage: Stage, amount: _Amount) -> float:
         case "quantize-classifier":
             cost, copies = _network(job, stage)
             return _training(settings.epochs * copies * trained, 2 * cost)
+        case "select-features" | "fit-svm":
+            fits = (
+                settings.trials if stage.kind == "select-features" else len(settings.penalties) * len(settings.gammas)
+            )
+            return fits * _FITTING_A_THOUSAND * (min(trained, 4000) / 1000) ** 2
         case "rebuild-classifier" | "rebuild-finder":
             return _BUILDING
     return 0

@@ -58,6 +58,8 @@ def plan(
     whole = any(stage.get("whole") for stage in written.stages.values())
     if modes and whole != (base.index["parts"]["view"]["kind"] == "whole"):
         raise RecipeError(f"{title} does not suit the bundle to start from; use the '{start.suitable_recipe()}' recipe")
+    if "fine-tune" in modes and "backbone" not in base.index["parts"]["features"]:
+        raise RecipeError("the bundle to start from has no network to fine-tune; run its recipe on all of the data")
 
     need = None
     if stage := recipe.last("split"):

@@ -120,6 +120,16 @@ def _check_inputs(stage: Stage, recipe: Recipe) -> None:
         and any(each.kind.startswith("train-") for each in recipe.stages)
     ):
         raise RecipeError("`held_out` must be less than 1, or no patient is left to train on")
+    if stage.kind == "measures" and not (recipe.last("fit-svm") or recipe.last("fit-trees")):
+        raise RecipeError("measures are no verdict, so the recipe needs a head")
+    if (
+        stage.kind in ("fit-svm", "fit-trees", "calibrate", "bundle")
+        and (selection := recipe.last("select-features"))
+        and selection.name not in stage.inputs.values()
+    ):
+        raise RecipeError(
+            f"it must read the stage '{selection.name}', or the head would get other values than it learned"
+        )
     if stage.kind == "train-classifier" and "teacher" in stage.inputs:
         pupil, teacher = (recipe.origin(each) for each in (stage, recipe[stage.inputs["teacher"]]))
         if pupil.inputs.get("preprocessing") != teacher.inputs.get("preprocessing"):

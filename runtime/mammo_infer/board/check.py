@@ -11,6 +11,7 @@ from mammo_infer.board.timing import interleaved, stages
 from mammo_infer.bundle import Bundle
 from mammo_infer.errors import UsageError
 from mammo_infer.heads.compiled import CompiledTrees
+from mammo_infer.heads.trees import TreeHead
 from mammo_infer.model import Model
 from mammo_infer.reports.text import printable
 
@@ -57,10 +58,16 @@ def check_board(model: Model, bundle: str, images: Sequence[Path]) -> BoardRepor
         "model": f"{model.name.name} {model.name.version}",
         "computer": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
         "engine": str(model.engine),
-        "head": "none" if not model.head else "compiled" if isinstance(model.head.trees, CompiledTrees) else "portable",
+        "head": _head(model),
         "threads": model.engine.threads,
     }
     return BoardReport(setup, expected, answer, agrees(answer, expected), times)
+
+
+def _head(model: Model) -> str:
+    if isinstance(model.head, TreeHead):
+        return "compiled" if isinstance(model.head.trees, CompiledTrees) else "portable"
+    return "SVM" if model.head else "none"
 
 
 def agrees(answer: dict[str, float | None], expected: dict[str, float]) -> bool:

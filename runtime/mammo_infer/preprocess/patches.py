@@ -27,10 +27,12 @@ class PatchSpec:
         side = min(self.context * lesion.side, max(view.pixels.shape))
         return Box.around(*lesion.centre, side, side)
 
-    def finish(self, patch: np.ndarray) -> np.ndarray:
+    def levels(self, patch: np.ndarray) -> np.ndarray:
         # NLM and CLAHE take 8 bits. Scaling by the patch's own spread makes their strengths independent of exposure.
-        levels = np.rint(127.5 + 40 * z_score(patch)).clip(0, 255).astype(np.uint8)
-        return z_score(apply_steps(levels, self.steps).astype(np.float32))
+        return apply_steps(np.rint(127.5 + 40 * z_score(patch)).clip(0, 255).astype(np.uint8), self.steps)
+
+    def finish(self, patch: np.ndarray) -> np.ndarray:
+        return z_score(self.levels(patch).astype(np.float32))
 
     def patch(self, view: View, lesion: Box) -> np.ndarray:
         return self.finish(cut_square(view.pixels, self.window(view, lesion), self.size))

@@ -16,12 +16,22 @@ def denoise(pixels: np.ndarray, strength: float) -> np.ndarray:
     return cv2.fastNlMeansDenoising(pixels, h=strength, templateWindowSize=5, searchWindowSize=7)
 
 
-def equalize(pixels: np.ndarray, clip: float, tiles: int = 2) -> np.ndarray:
+def equalize_locally(pixels: np.ndarray, clip: float, tiles: int = 2) -> np.ndarray:
     """Contrast-limited adaptive histogram equalization."""
     return cv2.createCLAHE(clip, (tiles, tiles)).apply(pixels)
 
 
-STEPS: dict[str, Callable[..., np.ndarray]] = {"border": remove_border, "nlm": denoise, "clahe": equalize}
+def median(pixels: np.ndarray, size: int = 3) -> np.ndarray:
+    return cv2.medianBlur(pixels, size)
+
+
+STEPS: dict[str, Callable[..., np.ndarray]] = {
+    "border": remove_border,
+    "nlm": denoise,
+    "clahe": equalize_locally,
+    "median": median,
+    "equalize": cv2.equalizeHist,
+}
 
 
 def apply_steps(pixels: np.ndarray, steps: list[Step]) -> np.ndarray:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import astuple
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import cv2
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from mammo_export.data.cases import Case, load_cases, worst_label
 from mammo_export.data.split import FIT, HELD_OUT, VALIDATION
@@ -31,20 +32,19 @@ from mammo_infer.preprocess.steps import STEPS, Step, apply_steps
 from mammo_infer.preprocess.view import View, ViewSpec
 
 
+def runnable_steps(steps: list[Step], bits: int) -> list[Step]:
+    try:
+        apply_steps(np.zeros((32, 32), f"uint{bits}"), steps)
+    except (KeyError, TypeError, cv2.error) as error:
+        raise ValueError(f"each is one of {', '.join(STEPS)} with its arguments, and must take {bits} bits") from error
+    return steps
+
+
 class Settings(StageSettings):
     size: int = Field(1024, ge=256, le=4096)
-    steps: list[Step] = [{"step": "border"}]
+    steps: Annotated[list[Step], AfterValidator(partial(runnable_steps, bits=16))] = [{"step": "border"}]
     whole: bool | None = None  # classify each image as one lesion
     unboxed: bool | None = None  # let through a lesion with no box, for a label-marks stage
-
-    @field_validator("steps")
-    @classmethod
-    def _steps_run(cls, steps: list[Step]) -> list[Step]:
-        try:
-            apply_steps(np.zeros((32, 32), np.uint16), steps)
-        except (KeyError, TypeError, cv2.error) as error:
-            raise ValueError(f"each is one of {', '.join(STEPS)} with its arguments, and must take 16 bits") from error
-        return steps
 
 
 def run(settings: Settings, out: Path, split: Split, base: Base | None = None) -> None:

@@ -13,6 +13,7 @@ from mammo_export.evaluation.tables import evaluation_tables
 from mammo_export.export.assemble import seal
 from mammo_export.files import write_json
 from mammo_export.run_folder import open_bundle, stages_behind
+from mammo_infer.classifier import LesionNetwork
 from mammo_infer.manifest import read_manifest
 from mammo_infer.model import Model
 from mammo_infer.reports.files import replacing
@@ -48,7 +49,7 @@ def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record:
         "masses": masses,
         "images": images,
     }
-    if behind:
+    if behind and isinstance(model.features, LesionNetwork):
         from mammo_export.evaluation.lineup import measure_lineup  # only this needs TensorFlow
 
         results["side_by_side"] = measure_lineup(bundle, model, behind, subjects)

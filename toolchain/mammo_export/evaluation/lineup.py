@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from mammo_export.reuse.base import base_model
 from mammo_export.stage import BASE, say
 from mammo_infer.board.timing import interleaved
 from mammo_infer.bundle import Bundle
+from mammo_infer.classifier import LesionNetwork
 from mammo_infer.descriptors import NO_DESCRIPTORS
 from mammo_infer.images import read_image
 from mammo_infer.model import Model
@@ -79,7 +80,9 @@ def _entrants(bundle: Bundle, model: Model, folders: dict[str, Path]) -> dict[st
     size = len(parts["features"].read("tflite"))
     entrants["Student, int8"] = _Entrant(replace(model, head=None), size)
     if model.head:
-        entrants["Student, int8, with the head"] = _Entrant(model, size + len(parts["head"].read("trees")))
+        entrants["Student, int8, with the head"] = _Entrant(
+            model, size + len(parts["head"].read(parts["head"].spec["kind"]))
+        )
     return entrants
 
 
@@ -90,5 +93,5 @@ def _in_float(model: Model, classifier: Classifier) -> _Entrant:
     def network(**inputs: np.ndarray) -> dict[str, np.ndarray]:
         return {name: values.numpy() for name, values in forward(**inputs).items()}
 
-    features = replace(model.features, network=network)
+    features = replace(cast(LesionNetwork, model.features), network=network)
     return _Entrant(replace(model, features=features, head=None), 4 * whole.count_params())

@@ -65,7 +65,7 @@ def _charts(series: dict[str, list[Answer]]) -> list[tuple[str, str]]:
 def _curves(stages: dict[str, Path]) -> list[tuple[str, str]]:
     kinds = (
         (CURVE_FILE, plots.learning_plot, "Learning curve: {}."),
-        (TRIALS_FILE, plots.search_plot, "Each trial's fitness on the validation patients: {}."),
+        (TRIALS_FILE, plots.search_plot, "Each trial's fitness: {}."),
     )
     return [
         (plot(read_json(folder / name)), caption.format(stage))

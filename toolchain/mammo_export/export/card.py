@@ -12,7 +12,6 @@ def model_card(index: dict[str, Any]) -> str:
         (report["counts"] for report in reports.values() if "counts" in report), {}
     )
     base = next((report["base"] for report in reports.values() if "base" in report), None)
-    trained = any(stage["run"] == "train-classifier" for stage in index["recipe"]["stages"].values())
     sections = [
         f"# Model card: {plain(index['name'])} {plain(index['version'])}\n",
         "Written by `mammo-export` from `bundle.json`.\n",
@@ -23,10 +22,7 @@ def model_card(index: dict[str, Any]) -> str:
         "## Data\n",
         index["recipe"]["data_notes"].strip() + "\n",
         _counts(counts),
-        "Networks train on the fit and validation patients. The held-out patients fit the head, the calibration\n"
-        "and the thresholds, and verify the export.\n"
-        if trained
-        else "No network was trained. The held-out patients fit the calibration and the thresholds.\n",
+        _roles({stage["run"] for stage in index["recipe"]["stages"].values()}),
         *(
             [f"Parts of it come from {plain(base['name'])} {plain(base['version'])}, and so from that one's data.\n"]
             if base
@@ -41,6 +37,16 @@ def model_card(index: dict[str, Any]) -> str:
         _verification(index["results"].get("verification", {})),
     ]
     return "\n".join(section for section in sections if section.strip())
+
+
+def _roles(kinds: set[str]) -> str:
+    if "train-classifier" in kinds:
+        return (
+            "Networks train on the fit and validation patients. The held-out patients fit the head, the calibration\n"
+            "and the thresholds, and verify the export.\n"
+        )
+    trained = "The SVM learns from the fit and validation patients." if "fit-svm" in kinds else "Nothing was trained."
+    return f"{trained} The held-out patients fit the calibration and the thresholds.\n"
 
 
 def trained_on_normals(index: dict[str, Any]) -> bool:
@@ -117,14 +123,19 @@ def _design(parts: dict[str, Any]) -> str:
         ]
 
     patch, whole = parts["features"]["patch"], parts["view"]["kind"] == "whole"
+    source = f"int8 {backbone}" if (backbone := parts["features"].get("backbone")) else "hand-crafted measures"
     subject = "breast" if whole else "box"
     rows = [
         ("Preprocessing", ", ".join(steps(parts["view"]["steps"]) + steps(patch["steps"])) or "none"),
         (
             "Classifier",
-            f"int8 {parts['features']['backbone']}, {patch['size']} px, {patch['context']:g} times the {subject}",
+            f"{source}, {patch['size']} px, {patch['context']:g} times the {subject}",
         ),
     ]
+    if selection := parts.get("selection"):
+        rows.append(("Selection", f"{len(selection['indices'])} values"))
+    if parts.get("head", {}).get("kind") == "svm":
+        rows.append(("Head", "SVM with a Gaussian kernel"))
     if finder := parts.get("finder"):
         rows.append(("Finder", f"int8 heat map over the breast at {finder['height']}x{finder['width']} px"))
     if scope := parts.get("scope"):

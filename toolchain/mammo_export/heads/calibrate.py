@@ -45,11 +45,12 @@ def run(
     out: Path,
     views: Views,
     network: BundlePart,
+    selection: BundlePart | None = None,
     head: BundlePart | None = None,
     finder: BundlePart | None = None,
     base: Base | None = None,
 ) -> None:
-    model = draft_model(views, network, head, finder)
+    model = draft_model(views, network, selection, head, finder)
     heads = cross_fitted_heads(head) if head else {}
 
     def model_for(image: StoredImage) -> Model:

@@ -8,7 +8,7 @@ from mammo_export.stage import Base, StageSettings
 
 
 class Settings(StageSettings):
-    part: Literal["scope", "finder", "features", "head"]
+    part: Literal["scope", "finder", "features", "selection", "head"]
 
 
 def run(settings: Settings, out: Path, base: Base) -> None:

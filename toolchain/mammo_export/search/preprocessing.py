@@ -1,6 +1,7 @@
 """Choose the strengths of NLM and CLAHE, by how well a linear probe on frozen features does with each pair."""
 
 from dataclasses import asdict
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from mammo_export.data.folds import patient_folds
 from mammo_export.data.split import FIT, VALIDATION
 from mammo_export.data.store import evenly, labels_of, load_lesions, without_crops
+from mammo_export.data.views import runnable_steps
 from mammo_export.errors import DataError
 from mammo_export.files import read_json, write_json
 from mammo_export.networks.backbones import build_backbone, known_backbone
@@ -24,6 +26,7 @@ from mammo_export.networks.framework import start_afresh
 from mammo_export.stage import REPORT_FILE, StageSettings, Views, progress, say
 from mammo_export.training.scoring import flip_features
 from mammo_infer.preprocess.patches import PatchSpec
+from mammo_infer.preprocess.steps import Step
 
 _FEEDING_FILE = "feeding.json"
 _MAX_PROBED = 2000
@@ -32,6 +35,7 @@ _MAX_PROBED = 2000
 class Settings(Feeding, StageSettings):
     size: int = Field(128, ge=32)
     context: float = Field(1.8, ge=1)
+    steps: Annotated[list[Step], AfterValidator(partial(runnable_steps, bits=8))] | None = None  # before those two
     # An empty list leaves the step out.
     nlm: list[PositiveFloat] = [2, 4, 8]
     clahe: list[PositiveFloat] = [1, 2, 4]
@@ -48,7 +52,10 @@ def run(settings: Settings, out: Path, views: Views) -> None:
         [{"step": "nlm", "strength": strength} for strength in settings.nlm],
         [{"step": "clahe", "clip": clip, "tiles": 2} for clip in settings.clahe],
     ]
-    specs = [PatchSpec(settings.size, settings.context, list(steps)) for steps in product(*filter(None, options))]
+    specs = [
+        PatchSpec(settings.size, settings.context, [*(settings.steps or []), *steps])
+        for steps in product(*filter(None, options))
+    ]
     best = specs[0]
     if len(specs) > 1:
         scores = _probe(settings, specs, views)

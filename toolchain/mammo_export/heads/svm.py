@@ -1,0 +1,57 @@
+"""Fit an RBF support vector machine on the embedding, with C and the kernel's width chosen by cross-validation."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from mammo_export.errors import ExportError
+from mammo_export.export.parts import load_stage_part, write_part
+from mammo_export.files import write_json
+from mammo_export.heads.embeddings import Embeddings
+from mammo_export.stage import REPORT_FILE, BundlePart, StageSettings, Views, say
+from mammo_infer.classifier import Features
+from mammo_infer.descriptors import NO_DESCRIPTORS
+
+_POWERS = [1e-4, 1e-3, 1e-2, 0.1, 1, 10, 100]
+
+
+class Settings(StageSettings):
+    penalties: list[PositiveFloat] = Field(_POWERS, min_length=1)
+    gammas: list[PositiveFloat] = Field(_POWERS, min_length=1)
+
+
+def svm_pipeline() -> Pipeline:
+    # Balanced, as the paper's sample was. Otherwise, with few cancers, "benign" for all is the most accurate.
+    return Pipeline([("scaler", StandardScaler()), ("svm", SVC(class_weight="balanced"))])
+
+
+def run(settings: Settings, out: Path, views: Views, source: BundlePart, selection: BundlePart | None = None) -> None:
+    table = Embeddings.measure(views, source, selection, settings.seed)
+    grid = {"svm__C": settings.penalties, "svm__gamma": settings.gammas}
+    tuned = GridSearchCV(svm_pipeline(), grid, scoring="balanced_accuracy", cv=table.folds).fit(
+        table.values, table.labels
+    )
+    scaler, svm = tuned.best_estimator_
+    arrays = {
+        "mean": scaler.mean_,
+        "spread": scaler.scale_,
+        "vectors": svm.support_vectors_.round(6),
+        "weights": svm.dual_coef_[0],
+        "gamma": svm.gamma,
+        "intercept": svm.intercept_[0],
+    }
+    write_json(out / "svm.json", {name: np.asarray(values).tolist() for name, values in arrays.items()})
+    write_part(out, "head", {"kind": "svm", "files": {"svm": "svm.json"}})
+
+    head, blank = load_stage_part(out), Features(0, table.values[0], 0, NO_DESCRIPTORS)
+    got = [head.logit(replace(blank, embedding=row)) for row in table.values]
+    if not np.allclose(got, tuned.decision_function(table.values), atol=1e-3):
+        raise ExportError("the runtime's SVM disagrees with scikit-learn; install the versions in uv.lock")
+    write_json(out / REPORT_FILE, {"svm": {"penalty": svm.C, "gamma": svm.gamma, "vectors": len(svm.support_)}})
+    say(f"  C {svm.C:g}, gamma {svm.gamma:g}: cross-validated balanced accuracy {tuned.best_score_:.3f}")
