@@ -58,17 +58,11 @@ def confusion(labels: np.ndarray, flagged: np.ndarray) -> np.ndarray:
 
 def agreement(counts: np.ndarray) -> dict[str, float]:
     """From a confusion matrix, since scikit-learn's checks would take most of the time of thousands of resamples."""
-    (right_no, wrong_yes), (wrong_no, right_yes) = counts.astype(float)
-    (no, yes), (said_no, said_yes) = counts.sum(axis=1, dtype=float), counts.sum(axis=0, dtype=float)
-    excess = right_yes * right_no - wrong_yes * wrong_no
-    ratios = {
-        "accuracy": (right_yes + right_no, yes + no),
-        "precision": (right_yes, said_yes),
-        "f1": (2 * right_yes, yes + said_yes),
-        "kappa": (2 * excess, said_yes * no + yes * said_no),
-        "mcc": (excess, (yes * no * said_yes * said_no) ** 0.5),
-    }
-    return {name: above / below if below and yes and no else np.nan for name, (above, below) in ratios.items()}
+    right, malignant, flagged = counts[1, 1], counts[1].sum(), counts[:, 1].sum()
+    if not counts.sum(axis=1).all():
+        return dict.fromkeys(("accuracy", "f1", "kappa", "mcc", "precision"), np.nan)
+    of_cancers = {"f1": 2 * right / (malignant + flagged), "precision": right / flagged if flagged else np.nan}
+    return class_agreement(counts) | of_cancers
 
 
 def reliability(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
