@@ -98,8 +98,13 @@ def _for_masses(settings: Settings, lesions: list[Lesion], model_for: ModelFor) 
         described += [(lesion.malignant, model.logit(view, lesion.box, given)) for given in sets]
 
     has_both_classes = len({malignant for malignant, _ in described}) > 1
+    labels, logits = np.array(alone).T
+    undescribed = settings.scale(labels, logits)
+    # A network that leans on descriptors says the same of all masses without them, which must not read as "benign".
+    if has_both_classes and undescribed.probability(logits[labels > 0].max()) < undescribed.threshold:
+        undescribed = fit_scale(labels, logits, settings.sensitivity)
     return Calibration(
-        settings.scale(*np.array(alone).T),
+        undescribed,
         settings.scale(*np.array(described if has_both_classes else alone).T),
         malignant_share=round(float(labels_of(lesions).mean()), DIGITS),
         normal_mass=_normal_scale(normal),
