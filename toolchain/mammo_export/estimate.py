@@ -37,10 +37,10 @@ class _Amount:
 
 
 def estimate_time(jobs: list[Job]) -> str:
-    # Jobs share the stages that have the same rows, settings and inputs.
-    seconds = {(id(job.cases), _history(job, stage)): 0.0 for job in jobs for stage in job.remaining}
-    if not seconds:
+    if not any(job.remaining for job in jobs):
         return "Every stage is finished already."
+    # Jobs share the stages that have the same rows, settings and inputs.
+    seconds: dict[tuple[int, str], float] = {}
     for job in jobs:
         amount = _Amount.of(job.cases)
         seconds |= {(id(job.cases), _history(job, each)): _seconds(job, each, amount) for each in job.remaining}

@@ -14,6 +14,11 @@ WAYS: dict[str, tuple[str, ...]] = {
 }
 
 
+def described_ways(descriptors: Sequence[Descriptors]) -> list[str]:
+    """The ways for which at least one of these has something to give."""
+    return [way for way, names in WAYS.items() if any(each.only(names) for each in descriptors)]
+
+
 def some_descriptors(descriptors: Descriptors, rng: np.random.Generator) -> Descriptors:
     return descriptors.only([name for name in DESCRIPTOR_NAMES if rng.random() < 0.7])
 

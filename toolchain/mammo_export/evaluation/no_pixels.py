@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from mammo_export.data.cases import Case
 from mammo_export.data.folds import patient_folds
 from mammo_export.data.store import Lesion, labels_of
-from mammo_export.data.ways import WAYS, encode
+from mammo_export.data.ways import WAYS, described_ways, encode
 from mammo_export.evaluation.decisions import Answer
 from mammo_export.evaluation.statistics import auc, threshold_for
 
@@ -42,8 +42,8 @@ def no_pixel_answers(answers: list[Answer], training: list[Case], names: tuple[s
 
 
 def no_pixel_aucs(known: list[Lesion], unseen: list[Lesion]) -> dict[str, float]:
-    ways = {way: names for way, names in WAYS.items() if any(lesion.descriptors.only(names) for lesion in known)}
-    return {way: auc(labels_of(unseen), _fitted(known, names)(unseen)) for way, names in ways.items()}
+    ways = described_ways([lesion.descriptors for lesion in known])
+    return {way: auc(labels_of(unseen), _fitted(known, WAYS[way])(unseen)) for way in ways}
 
 
 def _fitted(known: Sequence[Case | Lesion], names: tuple[str, ...]) -> Callable[[Sequence[Case | Lesion]], np.ndarray]:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from mammo_export.data.split import HELD_OUT
 from mammo_export.data.store import StoredImage, labels_of, load_lesions, load_mammograms, without_crops
-from mammo_export.data.ways import WAYS
+from mammo_export.data.ways import WAYS, described_ways
 from mammo_export.errors import ExportError
 from mammo_export.evaluation.detection import Marks, sensitivity_at
 from mammo_export.evaluation.statistics import auc, auc_gain
@@ -91,7 +91,7 @@ def _compare_classifiers(exact: Classifier, litert: Model, onnx: Model, views: P
     lesions = without_crops(load_lesions(views, [HELD_OUT]))
     labels, patients = labels_of(lesions), [lesion.image.patient for lesion in lesions]
     floats, checks = logits_by_way(exact, lesions), {}
-    ways = [way for way, names in WAYS.items() if any(lesion.descriptors.only(names) for lesion in lesions)]
+    ways = described_ways([lesion.descriptors for lesion in lesions])
     if not ways or exact.fusion.feeding.branches in (None, "image"):  # the others never learned to do without
         ways.insert(0, "image")
     for way in progress(ways, "classifier"):

@@ -11,7 +11,7 @@ from pydantic import Field
 from mammo_export.data.folds import patient_folds
 from mammo_export.data.split import HELD_OUT
 from mammo_export.data.store import labels_of, load_lesions, without_crops
-from mammo_export.data.ways import WAYS, descriptor_sets
+from mammo_export.data.ways import WAYS, described_ways, descriptor_sets
 from mammo_export.errors import ExportError
 from mammo_export.evaluation.statistics import auc_estimate, auc_gain, platt
 from mammo_export.export.parts import load_stage_part, read_part, write_part
@@ -91,9 +91,7 @@ def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> Non
     corrected = np.array([heads[patient].logit(each) for patient, each in zip(patients, features, strict=True)])
     counted = set(map(id, without_crops(lesions)))
     report = {}
-    for name in [
-        way for way, names in WAYS.items() if not names or any(each.descriptors.only(names) for each in lesions)
-    ]:
+    for name in ["image", *described_ways([lesion.descriptors for lesion in lesions])]:
         kept = np.array([way == name and id(lesion) in counted for lesion, way, _ in rows])
         report[name] = {
             "network_auc": auc_estimate(labels[kept], logits[kept], patients[kept]),
