@@ -10,7 +10,7 @@ from mammo_infer.descriptors import Descriptors
 from mammo_infer.engines import EngineChoice, Network
 from mammo_infer.geometry import Box
 from mammo_infer.one_hot import OneHot
-from mammo_infer.preprocess.patches import PatchSpec, flips
+from mammo_infer.preprocess.patches import FLIP_SIGNS, PatchSpec, flips
 from mammo_infer.preprocess.view import View
 
 
@@ -21,6 +21,7 @@ class Features:
     size: float
     descriptors: Descriptors
     normal: float | None = None  # with three classes, the logit of normal against benign
+    location: Box | None = None  # in the view's pixels, from a network that says where the mass lies
 
 
 @dataclass(frozen=True)
@@ -43,4 +44,12 @@ class LesionNetwork:
         outputs = self.network(patch=patches, descriptors=encoded)
         logit, embedding = float(outputs["logit"].mean()), outputs["embedding"].mean(axis=0)
         normal = float(outputs["normal"].mean()) if "normal" in outputs else None
-        return Features(logit, embedding, view.relative_size(lesion), descriptors, normal)
+        location = _located(outputs["location"], self.spec.window(view, lesion)) if "location" in outputs else None
+        return Features(logit, embedding, view.relative_size(lesion), descriptors, normal, location)
+
+
+def _located(by_flip: np.ndarray, window: Box) -> Box:
+    """From the offset across and down, and the radius, all as shares of the window."""
+    across, down = (by_flip[:, :2] * FLIP_SIGNS).mean(axis=0).clip(-0.5, 0.5).tolist()
+    side = max(2 * float(by_flip[:, 2].mean()) * window.area**0.5, 1)
+    return Box.around(window.centre[0] + across * window.width, window.centre[1] + down * window.height, side, side)

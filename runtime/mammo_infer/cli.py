@@ -23,17 +23,32 @@ if TYPE_CHECKING:
     from mammo_infer.model import Model
 
 _MAX_THREADS = 4  # each holds a full-size image in memory
+_LESION_OPTIONS = (
+    click.option("--roi", metavar="X,Y,W,H", help="Judge the mass in this box, in pixels from the top left."),
+    click.option("--cropped", is_flag=True, help="Each image is already one lesion."),
+    click.option("--shape", help=f"One or more of {', '.join(SHAPES).lower()}."),
+    click.option("--margins", help=f"One or more of {', '.join(MARGINS).lower()}."),
+    click.option("--density", help="Breast density, 1-4 or A-D."),
+    click.option("--assessment", help="BI-RADS assessment, 0-6."),
+    click.option("--subtlety", help="From 1 (subtle) to 5 (obvious)."),
+)
+
+
+def lesion_options(command: Any) -> Any:
+    for option in reversed(_LESION_OPTIONS):
+        command = option(command)
+    return command
+
+
+def lesion_request(options: dict[str, Any]) -> Request:
+    roi = parse_box(None if options["roi"] is None else options["roi"].split(","))
+    descriptors = Descriptors.parse(**{name: options[name] for name in DESCRIPTOR_NAMES})
+    return Request(roi, options["cropped"], descriptors, options.get("min_score"))
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("inputs", metavar="INPUT...", nargs=-1, type=click.Path(path_type=Path, readable=False))
-@click.option("--roi", metavar="X,Y,W,H", help="Judge the mass in this box, in pixels from the top left.")
-@click.option("--cropped", is_flag=True, help="Each image is already one lesion.")
-@click.option("--shape", help=f"One or more of {', '.join(SHAPES).lower()}.")
-@click.option("--margins", help=f"One or more of {', '.join(MARGINS).lower()}.")
-@click.option("--density", help="Breast density, 1-4 or A-D.")
-@click.option("--assessment", help="BI-RADS assessment, 0-6.")
-@click.option("--subtlety", help="From 1 (subtle) to 5 (obvious).")
+@lesion_options
 @click.option("--min-score", type=float, help="List masses from this finder confidence; 0 lists the ten best.")
 @click.option("--json", is_flag=True, help="Print one JSON object a line.")
 @click.option("--csv", type=click.Path(dir_okay=False, path_type=Path), help="Also write a table, a row per input.")
@@ -81,9 +96,7 @@ def main(inputs: tuple[Path, ...], **options: Any) -> None:
 
 def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
     """Whether every input was analysed."""
-    roi = parse_box(None if options["roi"] is None else options["roi"].split(","))
-    descriptors = Descriptors.parse(**{name: options[name] for name in DESCRIPTOR_NAMES})
-    request = Request(roi, options["cropped"], descriptors, options["min_score"])
+    request = lesion_request(options)
     if options["sample"]:
         inputs += (_sample(),)
 

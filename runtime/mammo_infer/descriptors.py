@@ -82,7 +82,15 @@ class Descriptors:
 
 NO_DESCRIPTORS = Descriptors()
 DESCRIPTOR_NAMES = tuple(field.name for field in fields(Descriptors))
-ENCODED_WIDTH = len(NO_DESCRIPTORS.encode())
+# The descriptor behind each encoded value.
+ENCODED_NAMES = (
+    *["shape"] * len(SHAPES),
+    *["margins"] * len(MARGINS),
+    *["density"] * 4,
+    *["assessment"] * 6,
+    *["subtlety"] * 5,
+)
+ENCODED_WIDTH = len(ENCODED_NAMES)
 
 
 def _letters(text: str) -> str:

@@ -28,10 +28,14 @@ class Job:
     problem: str | None = None
 
     @property
-    def overlay_name(self) -> str:
+    def output_stem(self) -> str:
         """Two jobs share a name only if they ask the same of the same file, in this run or in another."""
         digest = hashlib.sha256(ascii((os.path.abspath(self.path), self.request)).encode()).hexdigest()
-        return f"{self.path.stem[:50]}-{digest[:12]}{_OVERLAY_SUFFIX}"
+        return f"{self.path.stem[:50]}-{digest[:12]}"
+
+    @property
+    def overlay_name(self) -> str:
+        return self.output_stem + _OVERLAY_SUFFIX
 
     def run(self, model: Model) -> Examination:
         if self.problem:

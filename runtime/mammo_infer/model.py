@@ -16,8 +16,9 @@ from mammo_infer.errors import InputError, MammoError, OutOfScopeError
 from mammo_infer.facts import Facts
 from mammo_infer.finder import Candidate, Finder, HeatMap
 from mammo_infer.geometry import Box
+from mammo_infer.heads.linear import LinearHead
 from mammo_infer.heads.svm import SvmHead
-from mammo_infer.heads.trees import TreeHead
+from mammo_infer.heads.trees import TreeHead, tree_inputs
 from mammo_infer.images import GreyImage, read_image
 from mammo_infer.measures.source import LesionMeasures
 from mammo_infer.parts import load_part
@@ -47,6 +48,7 @@ class _Verdict(NamedTuple):
     label: Label
     findings: tuple[Finding, ...]
     probabilities: dict[str, float] | None = None
+    location: Box | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Model:
     features: LesionNetwork | LesionMeasures
     scope: ScopeCheck | None = None
     finder: Finder | None = None
-    head: TreeHead | SvmHead | None = None
+    head: TreeHead | SvmHead | LinearHead | None = None
     calibration: Calibration = field(default_factory=Calibration)
     engine: EngineChoice = field(default_factory=EngineChoice)
     selection: Selection | None = None
@@ -136,6 +138,13 @@ class Model:
         features = self.selection(features) if self.selection else features
         return self.head.logit(features) if self.head else features.logit
 
+    def normal_logit(self, features: Features) -> float | None:
+        """Of normal against benign, from a model that has three classes."""
+        if not (isinstance(self.head, TreeHead) and self.head.normal_trees):
+            return features.normal
+        features = self.selection(features) if self.selection else features
+        return self.head.normal_trees(tree_inputs(features, self.head.embedding))
+
     def _rehearse(self) -> None:
         """Run every part once, so that a bundle whose parts don't fit fails on loading and not on a patient."""
         view = self.view.view(np.arange(64 * 64, dtype=np.uint16).reshape(64, 64))
@@ -164,14 +173,15 @@ class Model:
 
     def _judge_whole(self, view: View) -> _Verdict:
         features = self.features.features(view, view.breast.box, NO_DESCRIPTORS)
-        return self._classified(features, self.calibration.image, self.calibration.normal_image)
+        verdict = self._classified(features, self.calibration.image, self.calibration.normal_image)
+        return verdict._replace(location=features.location and view.mapping.to_source(features.location).rounded())
 
     def _classified(self, features: Features, scale: Scale, normal: Scale | None) -> _Verdict:
         probability = scale.probability(self.corrected(features))
         label: Label = "suspicious" if probability >= scale.threshold else "likely benign"
-        if normal is None or features.normal is None:
+        if normal is None or (normal_logit := self.normal_logit(features)) is None:
             return _Verdict(probability, scale.threshold, label, ())
-        classes = normal.three_classes(probability, features.normal)
+        classes = normal.three_classes(probability, normal_logit)
         if label == "likely benign" and classes["normal"] > classes["benign"]:
             label = "no mass found"
         return _Verdict(probability, scale.threshold, label, (), classes)

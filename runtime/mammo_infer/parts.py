@@ -9,6 +9,7 @@ from mammo_infer.classifier import LesionNetwork
 from mammo_infer.engines import EngineChoice
 from mammo_infer.errors import BundleError
 from mammo_infer.finder import Finder
+from mammo_infer.heads.linear import LinearHead
 from mammo_infer.heads.svm import SvmHead
 from mammo_infer.heads.trees import TreeHead
 from mammo_infer.measures.source import LesionMeasures
@@ -26,6 +27,8 @@ LOADERS: dict[tuple[str, str], Callable[[Part, EngineChoice], Any]] = {
     ("features", "measures"): LesionMeasures.load,
     ("selection", "indices"): Selection.load,
     ("head", "trees"): TreeHead.load,
+    ("head", "three-class-trees"): TreeHead.load,
+    ("head", "linear"): LinearHead.load,
     ("head", "svm"): SvmHead.load,
     ("calibration", "platt"): Calibration.load,
     ("calibration", "three-class-platt"): Calibration.load,

@@ -48,6 +48,8 @@ class Result:
     study: str | None = field(default=None, repr=False)
     # By class, from a bundle that has three.
     probabilities: dict[str, float] | None = None
+    # A whole-image network's guess at where a mass would lie. Every image gets one, so it is no finding.
+    location: Box | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""

@@ -5,6 +5,7 @@ from phantoms import phantom
 
 from mammo_infer import Box
 from mammo_infer.preprocess.border import remove_border
+from mammo_infer.preprocess.hrat import dark_channel, hrat, local_ranks
 from mammo_infer.preprocess.patches import breast_canvas, cut_square
 from mammo_infer.preprocess.steps import apply_steps
 from mammo_infer.preprocess.view import ViewSpec
@@ -70,3 +71,28 @@ def test_a_label_far_above_the_tissue_does_not_flatten_it():
     assert second.mapping.to_source(second.breast.box) == pytest.approx(
         first.mapping.to_source(first.breast.box), abs=4
     )
+
+
+def test_hrat_gives_the_papers_worked_examples():
+    colours = [
+        [[120, 100, 90], [80, 70, 110], [130, 95, 85]],
+        [[115, 105, 95], [75, 65, 108], [125, 100, 88]],
+        [[118, 102, 92], [78, 68, 107], [128, 98, 86]],
+    ]
+    assert dark_channel(np.dstack(colours).astype(np.uint8), 3)[1, 1] == 65
+    assert local_ranks(np.array([[52, 55, 61], [60, 59, 55], [58, 57, 54]], np.uint8), 3)[1, 1] == 198
+
+
+@pytest.mark.parametrize("weighs", ["dehazed", "equalized"])
+def test_hrat_raises_local_contrast(weighs):
+    hazy = np.random.default_rng(0).integers(100, 110, (64, 64)).astype(np.uint8)
+    hazy[:, 40:] += 100
+    assert hrat(hazy, weighs=weighs)[:, :25].std() > 1.5 * hazy[:, :25].std()
+    assert np.ptp(hrat(0 * hazy, weighs=weighs)) == 0
+
+
+def test_an_oblong_window_is_stretched_into_the_square():
+    pixels = np.zeros((100, 100), np.uint16)
+    pixels[40:50, 10:50] = 1000
+    np.testing.assert_allclose(cut_square(pixels, Box(10, 40, 80, 20), 16)[:6, :7], 1000, rtol=0.11)
+    assert cut_square(pixels, Box(10, 40, 80, 20), 16)[9:].max() == 0

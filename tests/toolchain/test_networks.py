@@ -22,13 +22,36 @@ TRAINABLE_WEIGHTS = {
     "resnet50": 23_508_032 - 6272,
     "vgg16": 14_714_688 - 1152,
     "inception_v3": 21_785_568 - 576,
+    "efficientnet_b0": 4_007_548 - 576,
+    "efficientnet_b1": 6_513_184 - 576,
+    "efficientnet_b2": 7_700_994 - 576,
+    "efficientnet_b3": 10_696_232 - 720,
+    "efficientnet_b4": 17_548_616 - 864,
+    "efficientnet_b5": 28_340_784 - 864,
+    "efficientnet_b6": 40_735_704 - 1008,
+    "efficientnet_b7": 63_786_960 - 1152,
 }
 
 
-@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("name", [name for name, backbone in BACKBONES.items() if backbone.load_imagenet])
 def test_backbones_have_their_published_size(name):
     weights = build_backbone(name, 32, pretrained=False).trainable_weights
     assert sum(np.prod(weight.shape) for weight in weights) == TRAINABLE_WEIGHTS[name]
+
+
+def test_the_multi_kernel_network_has_thirty_convolutions_and_up_to_512_filters():
+    backbone = build_backbone("multi_kernel", 64, pretrained=False)
+    kernels = [layer.kernel_size[0] for layer in backbone.layers if isinstance(layer, layers.Conv2D)]
+    assert (len(kernels), kernels.count(5), backbone.output_shape[-1]) == (30, 8, 512)
+
+
+def test_clipped_ranges_keep_an_outlier_from_flattening_the_rest():
+    source = keras.Input((64, 64, 1), name="x")
+    model = keras.Model(source, layers.Conv2D(1, 1, kernel_initializer="ones")(layers.Rescaling(1)(source)))
+    values = np.random.default_rng(0).uniform(0, 1, (4, 64, 64, 1)).astype(np.float32)
+    values[0, 0, 0] = 8
+    aware = quantization_aware(model, [values], clip=0.01)
+    assert float(tf.reduce_max(aware(values))) == pytest.approx(1, abs=0.05)
 
 
 def test_nasnet_goes_through_qat_to_int8(tmp_path):

@@ -1,3 +1,4 @@
+import runpy
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import mammo_models
 from mammo_export.errors import RecipeError
 from mammo_export.recipe import check_recipe
 from mammo_export.recipe_files import Changes, read_recipe
+from mammo_export.search.optimizers import OPTIMIZERS
 from mammo_infer.bundle import Bundle
 
 
@@ -91,7 +93,9 @@ def test_what_a_parent_leaves_out_stays_out(tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("benchmarks/studies/*/*.toml")), ids=str)
-def test_every_variant_of_a_study_is_a_sound_recipe(path):
+def test_every_variant_of_a_study_is_a_sound_recipe(path, monkeypatch):
+    for name, build in runpy.run_path(str(path.parents[1] / "grey-wolf/rivals.py"))["RIVALS"].items():
+        monkeypatch.setitem(OPTIMIZERS, name, build)
     written = read_recipe(str(path))
     for changes in written.variants.values() or [Changes()]:
         assert check_recipe(written.changed(changes), path.stem).last("bundle")

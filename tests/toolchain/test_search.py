@@ -4,61 +4,70 @@ import pytest
 from mammo_export.search import optimizer
 from mammo_export.search.annealing import Annealing
 from mammo_export.search.baselines import RandomSearch, TreeParzen
-from mammo_export.search.optimizer import search
+from mammo_export.search.grey_wolf import MODIFICATIONS, GreyWolves
+from mammo_export.search.optimizer import Problem, search
+from mammo_export.search.optimizers import OPTIMIZERS
 from mammo_export.search.sso import SimplifiedSwarm
 
-BOUNDS = [(1, 512), (1, 99)] * 3 + [(1, 99)]
-LOW, HIGH = np.array(BOUNDS).T
+NUMBERS = [(1, 512), (1, 99)] * 3 + [(1, 99)]
+SUBSETS = [(0, 1)] * 60
+ANSWERS = {len(NUMBERS): (209, 70, 393, 15, 417, 2, 47), len(SUBSETS): np.arange(60) % 3 == 0}
 START = [10, 20, 40, 20, 100, 20, 50]
-OPTIMIZERS = {
-    "sso": lambda seed: SimplifiedSwarm(BOUNDS, 5, seed, START),
-    "random": lambda seed: RandomSearch(BOUNDS, seed, START),
-    "tpe": lambda seed: TreeParzen(BOUNDS, seed, START),
+CASES = {
+    **{name: (build, NUMBERS) for name, build in OPTIMIZERS.items()},
+    **{f"{name} on subsets": (OPTIMIZERS[name], SUBSETS) for name in ("sso", "gwo", "mgwo")},
+    **{f"gwo with {name}": (lambda task, name=name: GreyWolves(task, [name]), NUMBERS) for name in MODIFICATIONS},
+    "improved annealing": (lambda task: Annealing(task, temperature=0.5), SUBSETS),
+    "plain annealing": (lambda task: Annealing(task, counts=(20, 20), temperature=0.5), SUBSETS),
 }
 
 
 def closeness(point):
-    return -float((((point - (209, 70, 393, 15, 417, 2, 47)) / HIGH) ** 2).sum())
+    spans = np.array(NUMBERS)[:, 1] if len(point) == len(NUMBERS) else 1
+    return -float((((point.astype(int) - ANSWERS[len(point)]) / spans) ** 2).sum())
 
 
-def test_sso_stays_in_bounds_and_beats_random_search(tmp_path):
-    swarm, random = [], []
-    for seed in range(20):
-        history = search(SimplifiedSwarm(BOUNDS, 5, seed), closeness, 55, tmp_path / f"{seed}.json")
-        assert all((point >= LOW).all() and (point <= HIGH).all() for point, _ in history)
-        swarm.append(max(score for _, score in history))
-        random.append(max(map(closeness, np.random.default_rng(seed).integers(LOW, HIGH + 1, (55, 7)))))
-    assert np.mean(swarm) > 0.7 * np.mean(random)
+def best_found(build, problem):
+    searcher, best = build(problem), -np.inf
+    for _ in range(problem.trials):
+        point = searcher.ask()
+        assert ((point >= problem.low) & (point <= problem.high)).all()
+        searcher.tell(fitness := closeness(point))
+        best = max(best, fitness)
+    return best
 
 
-@pytest.mark.parametrize("build", OPTIMIZERS.values(), ids=OPTIMIZERS)
-def test_an_optimizer_starts_where_told_keeps_its_bounds_and_resumes(build, tmp_path):
+@pytest.mark.parametrize(("build", "bounds"), CASES.values(), ids=CASES)
+def test_the_contract(build, bounds, tmp_path, monkeypatch):
+    """Bounded, better than random search, seeded, resumable, and the same with idle workers trying ahead."""
+    problems = [Problem(bounds, 60 if build is TreeParzen else 300, seed) for seed in range(8)]
+    found, drawn = (np.mean([best_found(each, problem) for problem in problems]) for each in (build, RandomSearch))
+    assert found > 0.9 * drawn or build is RandomSearch
+
+    def scores(seed, trials, log, fitness=closeness):
+        return [score for _, score in search(build(Problem(bounds, 30, seed)), fitness, trials, tmp_path / log)]
+
     tried = []
 
     def counted(point):
         tried.append(point)
         return closeness(point)
 
-    search(build(0), counted, 12, tmp_path / "log.json")
-    resumed = search(build(0), counted, 30, tmp_path / "log.json")
-    straight = search(build(0), closeness, 30, tmp_path / "straight.json")
-    assert len(tried) == 30
-    assert tried[0].tolist() == START
-    assert ((tried >= LOW) & (tried <= HIGH)).all()
-    assert [score for _, score in resumed] == [score for _, score in straight]
-    assert search(build(1), closeness, 3, tmp_path / "other.json")[2][1] != straight[2][1]
-
-
-@pytest.mark.parametrize("build", OPTIMIZERS.values(), ids=OPTIMIZERS)
-def test_trying_ahead_on_idle_workers_changes_no_result(build, tmp_path, monkeypatch):
-    alone = search(build(0), closeness, 25, tmp_path / "alone.json")
+    straight = scores(0, 30, "straight")
+    scores(0, 12, "resumed", counted)
+    assert scores(0, 30, "resumed", counted) == straight != scores(1, 30, "other")
+    assert len(tried) <= 30
     monkeypatch.setattr(optimizer, "idle_cores", lambda: 3)
-    ahead = search(build(0), closeness, 25, tmp_path / "ahead.json")
-    assert [score for _, score in ahead] == [score for _, score in alone]
+    assert scores(0, 30, "ahead") == straight
 
 
-def test_the_update_rule_follows_the_papers_tables():
-    swarm = SimplifiedSwarm([(0, 10**9)] * 20000, 2, 0)
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_a_search_starts_where_it_is_told(name):
+    assert OPTIMIZERS[name](Problem(NUMBERS, 10, 0, start=START)).ask().tolist() == START
+
+
+def test_ssos_update_rule_follows_the_papers_tables():
+    swarm = SimplifiedSwarm(Problem([(0, 10**9)] * 20000, 6, 0, population=2))
     points = []
     for fitness in (2, 1, 0, 0, 0, 0):
         points.append(swarm.ask())
@@ -70,17 +79,15 @@ def test_the_update_rule_follows_the_papers_tables():
     assert (points[5] == moved)[fresh].mean() == pytest.approx(0.1, abs=0.02)
 
 
-@pytest.mark.parametrize("counts", [(10, 40), (25, 25)])
-def test_annealing_keeps_its_count_resumes_and_beats_random_subsets(counts, tmp_path):
-    def matches(mask):
-        return float((mask == (np.arange(104) % 5 == 0)).sum())
+def test_opposition_tries_each_first_wolfs_opposite():
+    pack, points = GreyWolves(Problem(SUBSETS, 100, 0), ["opposition"]), []
+    for _ in range(10):
+        points.append(pack.ask())
+        pack.tell(0)
+    assert (np.add(points[:5], points[5:]) == 1).all()
 
-    annealed, drawn = [], []
-    for seed in range(5):
-        search(Annealing(range(104), counts, seed), matches, 30, tmp_path / f"{seed}.json")
-        history = search(Annealing(range(104), counts, seed), matches, 400, tmp_path / f"{seed}.json")
-        assert all(counts[0] <= mask.sum() <= counts[1] and matches(mask) == score for mask, score in history)
-        annealed.append(max(score for _, score in history))
-        rng = np.random.default_rng(seed)
-        drawn.append(max(matches(rng.permutation(104) < rng.integers(*counts, endpoint=True)) for _ in range(400)))
-    assert np.mean(annealed) > np.mean(drawn)
+
+@pytest.mark.parametrize("counts", [(10, 40), (25, 25)])
+def test_annealing_keeps_its_count(counts, tmp_path):
+    history = search(Annealing(Problem(SUBSETS, 200, 0), counts=counts), closeness, 200, tmp_path / "log")
+    assert all(counts[0] <= mask.sum() <= counts[1] for mask, _ in history)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from mammo_export.errors import reporting_errors
+from mammo_export.explaining.cli import explain
 from mammo_export.importing.cli import importers
 
 _manifest = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -28,6 +29,7 @@ def main() -> None:
 
 
 main.add_command(importers)
+main.add_command(explain)
 
 
 def _recipes_and_manifests(words: tuple[str, ...], data: tuple[Path, ...]) -> tuple[list[str], list[Path]]:

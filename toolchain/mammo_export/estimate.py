@@ -19,6 +19,7 @@ _PATCH = 0.0095  # to train MobileNetV2 on 128 x 128 pixels
 _TRUNK_SHARE = 0.8  # of that, for the finder's and the scope check's part of it
 _AUGMENTING = 0.0015  # which no GPU makes faster
 _FITTING_A_THOUSAND = 0.15  # rows, in five folds, with an SVM
+_BOOSTING_A_THOUSAND = 1
 _READING, _READING_A_MEGABYTE, _EXAMINING, _BUILDING = 0.01, 0.012, 0.02, 10
 
 
@@ -76,10 +77,15 @@ def _seconds(job: Job, stage: Stage, amount: _Amount) -> float:
             return _training(tries * min(trained, 2000), (settings.size / 128) ** 2) if tries > 1 else 0
         case "train-classifier":
             cost, copies = _network(job, stage)
-            cost *= 0.75 if settings.trainable == "batch-norm" else 1
+            cost *= (0.75 if settings.trainable == "batch-norm" else 1) * (1 - 0.75 * (settings.frozen or 0))
             teacher = _network(job, job.recipe[stage.inputs["teacher"]])[0] / 4 if "teacher" in stage.inputs else 0
             epochs = min(settings.epochs, 2.5 * (settings.patience or settings.epochs))
             return _training(epochs * copies * (trained if len(settings.patients) > 1 else fit), cost + teacher)
+        case "train-gan":
+            size = job.recipe[stage.inputs["preprocessing"]].settings.to_dict()["size"]
+            return _training(settings.epochs * fit, (size / 128 * settings.width / 16) ** 2)
+        case "tune-trees":
+            return settings.trials * _BOOSTING_A_THOUSAND * min(trained, 4000) / 1000
         case "search-fusion":
             cost, copies = _network(job, stage)
             steps = settings.steps(copies * fit)
@@ -102,12 +108,14 @@ def _network(job: Job, stage: Stage) -> tuple[float, int]:
     origin = job.recipe.origin(stage)
     if "preprocessing" in origin.inputs:
         choice: Any = job.recipe[origin.inputs["preprocessing"]].settings
-        name, size, copies = origin.settings.to_dict()["backbone"], choice.size, 4 if choice.augment else 1
+        name, size, copies = origin.settings.to_dict()["backbone"], choice.size, 4 if choice.augment == "flips" else 1
     else:
         assert job.base
         features = job.base.index["parts"]["features"]
         name, size, copies = features["backbone"], features["patch"]["size"], 1
-    return (BACKBONES[name].cost if name in BACKBONES else 1) * (size / 128) ** 2, copies
+    backbone = BACKBONES.get(name, BACKBONES["mobilenet_v2"])
+    narrowing = origin.settings.to_dict().get("width", backbone.width) / backbone.width if backbone.width else 1
+    return backbone.cost * narrowing**1.5 * (size / 128) ** 2, copies
 
 
 def _training(patches: float, cost: float, augmenting: float = 1) -> float:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from mammo_export.errors import RecipeError
 from mammo_export.recipe_files import Table, Written, by_role, explain
-from mammo_export.stage import SOURCES, STAGES, StageSettings, load_stage
+from mammo_export.stage import HEADS, SOURCES, STAGES, StageSettings, load_stage
 
 
 @dataclass(frozen=True)
@@ -120,16 +120,20 @@ def _check_inputs(stage: Stage, recipe: Recipe) -> None:
         and any(each.kind.startswith("train-") for each in recipe.stages)
     ):
         raise RecipeError("`held_out` must be less than 1, or no patient is left to train on")
-    if stage.kind == "measures" and not (recipe.last("fit-svm") or recipe.last("fit-trees")):
+    if stage.kind == "measures" and not any(map(recipe.last, HEADS)):
         raise RecipeError("measures are no verdict, so the recipe needs a head")
     if (
-        stage.kind in ("fit-svm", "fit-trees", "calibrate", "bundle")
+        stage.kind in (*HEADS, "calibrate", "bundle")
         and (selection := recipe.last("select-features"))
         and selection.name not in stage.inputs.values()
     ):
         raise RecipeError(
             f"it must read the stage '{selection.name}', or the head would get other values than it learned"
         )
+    if "generator" in stage.inputs:
+        made_for = recipe[stage.inputs["generator"]].inputs["preprocessing"]
+        if recipe.origin(stage).inputs.get("preprocessing") != made_for:
+            raise RecipeError("a GAN and the classifier that it paints for must take the same 'preprocessing' stage")
     if stage.kind == "train-classifier" and "teacher" in stage.inputs:
         pupil, teacher = (recipe.origin(each) for each in (stage, recipe[stage.inputs["teacher"]]))
         if pupil.inputs.get("preprocessing") != teacher.inputs.get("preprocessing"):

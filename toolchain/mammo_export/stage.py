@@ -18,6 +18,7 @@ Views = Annotated[Path, "views"]
 Preprocessing = Annotated[Path, "a choice of preprocessing"]
 FloatFinder = Annotated[Path, "a float finder"]
 FloatClassifier = Annotated[Path, "a float classifier"]
+Generator = Annotated[Path, "a GAN's generator"]
 BundlePart = Annotated[Path, "an exported part"]
 DraftBundle = Annotated[Path, "a bundle"]
 Outcome = Annotated[Path, "a result"]
@@ -38,6 +39,7 @@ STAGES = {
     "choose-preprocessing": Kind("search.preprocessing", Preprocessing),
     "train-scope": Kind("training.scope", BundlePart),
     "train-finder": Kind("training.finder", FloatFinder),
+    "train-gan": Kind("training.gan", Generator),
     "train-classifier": Kind("training.classifier", FloatClassifier),
     "search-fusion": Kind("search.fusion", FloatClassifier),
     "quantize-finder": Kind("export.finder", BundlePart),
@@ -45,12 +47,15 @@ STAGES = {
     "measures": Kind("export.measures", BundlePart),
     "select-features": Kind("search.selection", BundlePart),
     "fit-svm": Kind("heads.svm", BundlePart),
+    "fit-linear": Kind("heads.linear", BundlePart),
+    "tune-trees": Kind("heads.tuned_trees", BundlePart),
     "fit-trees": Kind("heads.trees", BundlePart),
     "calibrate": Kind("heads.calibrate", BundlePart),
     "bundle": Kind("export.assemble", DraftBundle),
     "verify": Kind("export.verify", Outcome),
     "score": Kind("comparing.score", Outcome),
 }
+HEADS = ("fit-svm", "fit-linear", "tune-trees", "fit-trees")
 # Inputs that no stage makes.
 BASE = "@base"
 SOURCES = {"data": Rows, "recipe": WrittenRecipe, BASE: Base}

@@ -67,7 +67,7 @@ def check_board(model: Model, bundle: str, images: Sequence[Path]) -> BoardRepor
 def _head(model: Model) -> str:
     if isinstance(model.head, TreeHead):
         return "compiled" if isinstance(model.head.trees, CompiledTrees) else "portable"
-    return "SVM" if model.head else "none"
+    return type(model.head).__name__.removesuffix("Head").lower() if model.head else "none"
 
 
 def agrees(answer: dict[str, float | None], expected: dict[str, float]) -> bool:

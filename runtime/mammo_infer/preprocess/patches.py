@@ -1,7 +1,8 @@
 """Cut the networks' inputs from a view."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,17 +14,28 @@ from mammo_infer.preprocess.view import View
 # Network inputs are z-scores clipped to this, which fixes their int8 scale.
 INPUT_LIMIT = 4.0
 FLIPS = 4
+# What each of `flips` does to an offset from the middle, across and down.
+FLIP_SIGNS = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
 
 
 @dataclass(frozen=True)
 class PatchSpec:
-    """A square `context` times the lesion's long side, scaled to `size` and passed through `steps`."""
+    """A square `context` times the lesion's long side, scaled to `size` and passed through `steps`.
+
+    With `stretch`, the window has the lesion's own proportions, and is stretched into the square.
+    """
 
     size: int
     context: float
     steps: list[Step]
+    stretch: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not False}
 
     def window(self, view: View, lesion: Box) -> Box:
+        if self.stretch:
+            return Box.around(*lesion.centre, self.context * lesion.width, self.context * lesion.height)
         side = min(self.context * lesion.side, max(view.pixels.shape))
         return Box.around(*lesion.centre, side, side)
 
@@ -42,11 +54,20 @@ def cut_square(pixels: np.ndarray, window: Box, size: int, angle: float = 0.0) -
     """The window, turned by `angle` degrees and resampled. Beyond the frame, the image is mirrored."""
     oversampling = math.ceil(window.side / size / 1.25)
     full = size * oversampling
-    x, y = window.centre
-    matrix = cv2.getRotationMatrix2D((x - 0.5, y - 0.5), angle, full / window.side)
-    matrix[:, 2] += np.array([full / 2 - x, full / 2 - y])
+    matrix = square_matrix(window, full, angle)
     patch = cv2.warpAffine(pixels, matrix, (full, full), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     return cv2.resize(patch.astype(np.float32), (size, size), interpolation=cv2.INTER_AREA)
+
+
+def square_matrix(window: Box, size: int, angle: float = 0.0) -> np.ndarray:
+    """The affine map from an image's pixels to those of the square that is cut from it."""
+    x, y = window.centre
+    matrix = cv2.getRotationMatrix2D((x - 0.5, y - 0.5), angle, size / window.side)
+    matrix[:, 2] += np.array([size / 2 - x, size / 2 - y])
+    stretch = window.side / np.array([window.width, window.height])
+    matrix *= stretch[:, None]
+    matrix[:, 2] += (1 - stretch) * (size - 1) / 2
+    return matrix
 
 
 def flips(patch: np.ndarray) -> np.ndarray:

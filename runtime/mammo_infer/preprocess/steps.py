@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from mammo_infer.preprocess.border import remove_border
+from mammo_infer.preprocess.hrat import hrat
 
 Step = dict[str, Any]
 
@@ -29,6 +30,7 @@ STEPS: dict[str, Callable[..., np.ndarray]] = {
     "border": remove_border,
     "nlm": denoise,
     "clahe": equalize_locally,
+    "hrat": hrat,
     "median": median,
     "equalize": cv2.equalizeHist,
 }

@@ -18,7 +18,7 @@ from mammo_infer.bundle import Bundle
 from mammo_infer.model import Model
 
 _MEASURES = ("auc", "accuracy", "precision", "recall", "specificity", "f1", "kappa", "mcc")
-FIGURES = (*(f"{way}.{measure}" for way in (*WAYS, "whole") for measure in _MEASURES), "search.fitness")
+FIGURES = (*(f"{way}.{measure}" for way in (*WAYS, "whole") for measure in _MEASURES), "search.fitness", "search.kept")
 
 
 class Settings(StageSettings):
@@ -34,7 +34,7 @@ def run(_settings: Settings, out: Path, data: Rows, bundle: DraftBundle) -> None
         f"{way}.{name}": value for way, each in answers.items() if each for name, value in _figures(each).items()
     }
     for report in Bundle.open(bundle).index["results"]["training"].values():
-        figures |= {"search.fitness": report["fitness"]} if "fitness" in report else {}
+        figures |= {f"search.{name}": report[name] for name in ("fitness", "kept") if name in report}
     write_json(out / REPORT_FILE, {name: value for name, value in figures.items() if np.isfinite(value)})
 
 

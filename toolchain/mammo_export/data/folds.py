@@ -7,7 +7,7 @@ import numpy as np
 Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
-def patient_folds(patients: Sequence[str], labels: np.ndarray, seed: int, count: int = 5) -> Folds:
+def patient_folds(patients: Sequence[str] | np.ndarray, labels: np.ndarray, seed: int, count: int = 5) -> Folds:
     """Pairs of training and validation row numbers, with the cancer patients dealt out evenly."""
     names, patient_of_row = np.unique(patients, return_inverse=True)
     has_cancer = np.bincount(patient_of_row, labels) > 0

@@ -70,6 +70,11 @@ class StoredImage:
     def malignant(self) -> bool:
         return self.label == "malignant"
 
+    @property
+    def main_mass(self) -> Box | None:
+        """Of an image that is classified whole: the largest boxed mass among those with its label."""
+        return Box(*self.record["main_mass"]) if "main_mass" in self.record else None
+
     def view(self) -> View:
         record, stem = self.record, self.folder / self.record["stem"]
         mask = np.load(f"{stem}-mask.npy", mmap_mode="r")

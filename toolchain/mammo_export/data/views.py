@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import astuple
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,7 +36,7 @@ from mammo_infer.preprocess.view import View, ViewSpec
 def runnable_steps(steps: list[Step], bits: int) -> list[Step]:
     try:
         apply_steps(np.zeros((32, 32), f"uint{bits}"), steps)
-    except (KeyError, TypeError, cv2.error) as error:
+    except (KeyError, TypeError, ValueError, cv2.error) as error:
         raise ValueError(f"each is one of {', '.join(STEPS)} with its arguments, and must take {bits} bits") from error
     return steps
 
@@ -106,10 +107,14 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
     is_crop = view.is_tiny or any(view.is_crop_of(box) for _, box in boxes if box)
     lesions = [lesion_record(box, case.label, case.descriptors) for case, box in boxes if box]
     unboxed = [case.label for case, box in boxes if not box and case.label != "normal"]
+    main_mass = None
     if spec.whole:
         if is_crop:
             raise DataError(f"{first.where}: a crop, but this recipe classifies whole images; leave the crops out")
         label = worst_label(case.label for case in cases)
+        main_mass = max(
+            (box for case, box in boxes if box and case.label == label), key=attrgetter("area"), default=None
+        )
         lesions, unboxed = [lesion_record(view.breast.box, label, marked=True)], [label] * (label != "normal")
     breast = view.breast
     return {
@@ -122,6 +127,7 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
         "breast": [breast.box, breast.faces_left, breast.mean, breast.spread],
         "lesions": lesions,
         **({"unboxed": worst_label(unboxed)} if unboxed else {}),
+        **({"main_mass": main_mass} if main_mass else {}),
         **({"where": first.where} if allow_unboxed else {}),
     }
 

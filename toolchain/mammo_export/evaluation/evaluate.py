@@ -13,6 +13,7 @@ from mammo_export.evaluation.tables import evaluation_tables
 from mammo_export.export.assemble import seal
 from mammo_export.files import write_json
 from mammo_export.run_folder import open_bundle, stages_behind
+from mammo_infer.bundle import Bundle
 from mammo_infer.classifier import LesionNetwork
 from mammo_infer.manifest import read_manifest
 from mammo_infer.model import Model
@@ -25,14 +26,7 @@ def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record:
     if record:  # sealing would vouch for a damaged file
         for name in bundle.checksums:
             bundle.read(name)
-    cases = read_cases(manifests)
-    check_no_overlap(cases)
-    training = [case for case in cases if case.split not in (TEST, None)]
-    seen = {case.patient for case in training}
-    tested = [case for case in cases if case.patient not in seen]
-    if not tested:
-        raise DataError("no row has the split 'test'")
-    _refuse_training_patients(tested, bundle.folder.parent)
+    tested, training = rows_to_test(manifests, bundle)
     out.mkdir(parents=True, exist_ok=True)
 
     views = {row.where: row.columns.get("view", "") for manifest in manifests for row in read_manifest(manifest)}
@@ -61,6 +55,19 @@ def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record:
         bundle.index["results"]["evaluations"][record] = results
         seal(bundle.folder, bundle.index)
     return evaluation_tables(results)
+
+
+def rows_to_test(manifests: list[Path], bundle: Bundle) -> tuple[list[Case], list[Case]]:
+    """Those, and the manifests' training rows."""
+    cases = read_cases(manifests)
+    check_no_overlap(cases)
+    training = [case for case in cases if case.split not in (TEST, None)]
+    seen = {case.patient for case in training}
+    tested = [case for case in cases if case.patient not in seen]
+    if not tested:
+        raise DataError("no row has the split 'test'")
+    _refuse_training_patients(tested, bundle.folder.parent)
+    return tested, training
 
 
 def _refuse_training_patients(tested: list[Case], run_folder: Path) -> None:

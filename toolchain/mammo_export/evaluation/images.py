@@ -9,6 +9,7 @@ from mammo_export.evaluation.detection import Marks, sensitivity_at
 from mammo_export.evaluation.statistics import Estimate, estimate, mean_estimate
 from mammo_export.evaluation.subjects import Subject
 from mammo_export.stage import progress, say
+from mammo_infer.images import read_image
 from mammo_infer.model import Model
 from mammo_infer.result import Result
 
@@ -47,6 +48,7 @@ def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any
         "not_analysed": len(whole) - len(searched),
         "normals_flagged": mean_estimate(flagged[normal], patients[normal]),
         **_measure_marks(boxed, every),
+        **_measure_locations(model, searched),
         "groups": measure_groups(answers),
     }
     return figures, answers, every
@@ -73,6 +75,18 @@ def _measure_marks(searched: list[tuple[Subject, Result]], every: list[Marks]) -
         "false_alarms": mean_estimate(np.array([len(marks.false_alarms) for marks in listed]), patients),
         "found_and_flagged": mean_estimate(np.array(caught), [patient for patient, _, _ in cancers]),
     }
+
+
+def _measure_locations(model: Model, searched: list[tuple[Subject, Result]]) -> dict[str, Any]:
+    """How often a whole-image network's guess lies in a true box, and how often the middle of the breast does."""
+    guessed = [(subject, result.location) for subject, result in searched if result.location and subject.masses]
+    hits = []
+    for subject, location in guessed:
+        view = model.view.view(read_image(subject.image).pixels)
+        places = location, view.mapping.to_source(view.breast.box)
+        hits.append([any(box.contains(*place.centre) for _, box in subject.masses) for place in places])
+    patients, names = [subject.patient for subject, _ in guessed], ("located", "located_by_chance")
+    return {name: mean_estimate(np.array(hits)[:, column], patients) for column, name in enumerate(names) if hits}
 
 
 def _match(subject: Subject, result: Result) -> Marks:

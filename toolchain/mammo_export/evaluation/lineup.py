@@ -80,8 +80,9 @@ def _entrants(bundle: Bundle, model: Model, folders: dict[str, Path]) -> dict[st
     size = len(parts["features"].read("tflite"))
     entrants["Student, int8"] = _Entrant(replace(model, head=None), size)
     if model.head:
+        data = [key for key, name in parts["head"].spec["files"].items() if name.endswith(".json")]
         entrants["Student, int8, with the head"] = _Entrant(
-            model, size + len(parts["head"].read(parts["head"].spec["kind"]))
+            model, size + sum(len(parts["head"].read(key)) for key in data)
         )
     return entrants
 

@@ -110,6 +110,8 @@ def _images(figures: dict[str, Any]) -> str:
         "Whole-image malignancy AUC": figures["auc"],
         "Whole-image sensitivity": figures["sensitivity"],
         "Whole-image specificity": figures["specificity"],
+        "The guessed location lies in a mass": figures.get("located"),
+        "The middle of the breast does": figures.get("located_by_chance"),
         "Normal images flagged": figures["normals_flagged"],
     }
     counts = f"{figures['count']}, of which {figures['malignant']} malignant and {figures['normal']} normal"

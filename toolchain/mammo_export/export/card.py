@@ -5,6 +5,9 @@ from typing import Any
 from mammo_export.data.split import HELD_OUT
 from mammo_export.evaluation.tables import WAY_TITLES, evaluation_tables, plain, show, table
 
+_HEADS = {"svm": "SVM with a Gaussian kernel", "linear": "linear", "three-class-trees": "LightGBM, for three classes"}
+_OPTIMIZERS = {"random": "random search", "mgwo": "modified GWO"}
+
 
 def model_card(index: dict[str, Any]) -> str:
     reports = index["results"]["training"]
@@ -16,7 +19,7 @@ def model_card(index: dict[str, Any]) -> str:
         f"# Model card: {plain(index['name'])} {plain(index['version'])}\n",
         "Written by `mammo-export` from `bundle.json`.\n",
         "## Limits\n",
-        _limits(index["parts"], counts, trained_on_normals(index)),
+        _limits(index, counts),
         "## Test results\n",
         *_evaluations(index["results"]["evaluations"]),
         "## Data\n",
@@ -40,13 +43,15 @@ def model_card(index: dict[str, Any]) -> str:
 
 
 def _roles(kinds: set[str]) -> str:
-    if "train-classifier" in kinds:
+    has_fitted_head = kinds & {"fit-svm", "fit-linear", "tune-trees"}
+    if "train-classifier" in kinds and not has_fitted_head:
         return (
             "Networks train on the fit and validation patients. The held-out patients fit the head, the calibration\n"
             "and the thresholds, and verify the export.\n"
         )
-    trained = "The SVM learns from the fit and validation patients." if "fit-svm" in kinds else "Nothing was trained."
-    return f"{trained} The held-out patients fit the calibration and the thresholds.\n"
+    trained = "It learns from the fit and validation patients." if has_fitted_head else "Nothing was trained."
+    generated = " A GAN's patches, painted from the fit patients', served in training only." * ("train-gan" in kinds)
+    return f"{trained}{generated} The held-out patients fit the calibration and the thresholds.\n"
 
 
 def trained_on_normals(index: dict[str, Any]) -> bool:
@@ -77,7 +82,8 @@ def _unboxed(counts: dict[str, dict[str, int]]) -> bool:
     return any(each.get("unboxed_images") for each in counts.values())
 
 
-def _limits(parts: dict[str, Any], counts: dict[str, dict[str, int]], saw_normals: bool) -> str:
+def _limits(index: dict[str, Any], counts: dict[str, dict[str, int]]) -> str:
+    parts, stages = index["parts"], index["recipe"]["stages"].values()
     limits = [
         "This is research software, not a medical device.",
         "It looks for masses only. It does not look for calcifications.",
@@ -88,10 +94,12 @@ def _limits(parts: dict[str, Any], counts: dict[str, dict[str, int]], saw_normal
             f"Probabilities come from a set in which {share:.0%} of the masses were malignant. "
             "They are not risks in a screening population."
         )
-    if counts and not saw_normals:
+    if counts and not trained_on_normals(index):
         limits.append("Every training image held a mass. The model has never seen a normal breast, and will mark many.")
     if parts["view"]["kind"] == "whole":
         limits.append("It judges the whole image, and can't say where a mass is.")
+        if any(stage.get("locate") for stage in stages):
+            limits[-1] = "It judges the whole image. Its `location` is a guess that every image gets, not a finding."
     elif _unboxed(counts):
         limits.append(
             "Where a breast had no box, the finder's marks took its label. Those lesions are model-labelled, and some "
@@ -118,7 +126,10 @@ def _evaluations(evaluations: dict[str, Any]) -> list[str]:
 def _design(parts: dict[str, Any]) -> str:
     def steps(listed: list[dict[str, Any]]) -> list[str]:
         return [
-            " ".join(str(value) if key == "step" else f"{key}={value:g}" for key, value in step.items())
+            " ".join(
+                str(value) if key == "step" else f"{key}={value if isinstance(value, str) else format(value, 'g')}"
+                for key, value in step.items()
+            )
             for step in listed
         ]
 
@@ -134,8 +145,8 @@ def _design(parts: dict[str, Any]) -> str:
     ]
     if selection := parts.get("selection"):
         rows.append(("Selection", f"{len(selection['indices'])} values"))
-    if parts.get("head", {}).get("kind") == "svm":
-        rows.append(("Head", "SVM with a Gaussian kernel"))
+    if head := _HEADS.get(parts.get("head", {}).get("kind")):
+        rows.append(("Head", head))
     if finder := parts.get("finder"):
         rows.append(("Finder", f"int8 heat map over the breast at {finder['height']}x{finder['width']} px"))
     if scope := parts.get("scope"):
@@ -167,7 +178,7 @@ def _development(stages: dict[str, Any], reports: dict[str, Any]) -> list[str]:
         sections.append(table(["Validation AUC, float", "Backbone", *WAY_TITLES.values()], rows))
     for stage, report in reports.items():
         if "start_fitness" in report:
-            optimizer = {"random": "random search", "tpe": "TPE"}.get(stages[stage].get("optimizer"), "SSO")
+            optimizer = _OPTIMIZERS.get(name := stages[stage].get("optimizer", "sso"), name.upper())
             fitness = "validation accuracy" if stages[stage].get("fitness") == "accuracy" else "mean validation AUC"
             best = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in report["best"].items())
             sections.append(

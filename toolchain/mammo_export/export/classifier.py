@@ -1,6 +1,5 @@
 """Quantization-aware training of the classifier, with its own float self as the teacher, then export."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from mammo_export.export.parts import write_part
 from mammo_export.export.qat import quantization_aware
 from mammo_export.networks.classifier import Classifier
 from mammo_export.networks.framework import start_afresh, tf
+from mammo_export.networks.weights import freeze_lowest
 from mammo_export.stage import FloatClassifier, Views, say
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, TrainingSettings, train
@@ -24,6 +24,8 @@ _SEED_BATCH = 64
 
 class Settings(TrainingSettings):
     epochs: float = Field(20, ge=0)  # with 0, it is quantized from its ranges alone
+    clip: float | None = Field(None, gt=0, lt=0.1)  # the share of outliers that each end of a range leaves out
+    frozen: float | None = Field(None, ge=0, lt=1)
 
 
 def run(settings: Settings, out: Path, views: Views, student: FloatClassifier) -> None:
@@ -40,16 +42,19 @@ def run(settings: Settings, out: Path, views: Views, student: FloatClassifier) -
 
     fusion.revive_unused_branch()
     exact = aware = classifier.whole()
-    logits = ["logit", "normal"] if fusion.three_classes else ["logit"]
+    answers = ["logit", *["normal"] * fusion.three_classes, *["location"] * bool(classifier.locator)]
     sample = draw(np.random.default_rng(settings.seed), _SEED_BATCH)
 
     def loss(*inputs: tf.Tensor) -> tf.Tensor:
-        wanted, got = exact(list(inputs), training=False), aware(list(inputs), training=True)
-        return sum(tf.reduce_mean((got[name] - tf.stop_gradient(wanted[name])) ** 2) for name in logits)
+        # Training mode would let clipped ranges creep back out.
+        wanted, got = exact(list(inputs), training=False), aware(list(inputs), training=not settings.clip)
+        return sum(tf.reduce_mean((got[name] - tf.stop_gradient(wanted[name])) ** 2) for name in answers)
 
-    if steps := settings.steps(sampler.epoch):
+    if settings.epochs or settings.clip:
         say("  adding quantizers")
-        aware = quantization_aware(exact, list(sample))
+        aware = quantization_aware(exact, list(sample), settings.clip)
+        freeze_lowest([layer for layer in aware.layers if layer.trainable_weights], settings.frozen)
+    if steps := settings.steps(sampler.epoch):
         train([aware], loss, lambda rng, _step: draw(rng, settings.batch), steps, settings, out)
 
     say("  converting")
@@ -57,8 +62,15 @@ def run(settings: Settings, out: Path, views: Views, student: FloatClassifier) -
         {"patch": sample[0][start : start + FLIPS], "descriptors": sample[1][start : start + FLIPS]}
         for start in range(0, _SEED_BATCH, FLIPS)
     ]
-    files = export_network(aware, [*logits, "embedding"], samples, out, "classifier")
-    spec = {"kind": "network", "backbone": classifier.backbone_name, "patch": asdict(classifier.patch), "files": files}
+    files = export_network(aware, [*answers, "embedding"], samples, out, "classifier")
+    spec = {
+        "kind": "network",
+        "backbone": classifier.backbone_name,
+        "patch": classifier.patch.to_dict(),
+        "files": files,
+    }
+    if layout := classifier.layout.model_dump(exclude_none=True):
+        spec["layout"] = layout
     if categories := fusion.feeding.one_hot:
         spec |= {"kind": "one-hot-network", "one_hot": categories.model_dump()}
     write_part(out, "features", spec)

@@ -36,6 +36,17 @@ class Graph:
         for index, name in zip([*self.main.inputs, *self.main.outputs], [*inputs, *outputs], strict=True):
             self.main.tensors[index].name = name
 
+    def cut(self, inputs: dict[str, int], outputs: dict[str, int]) -> None:
+        """Keep only the ops between these tensors."""
+        needed, kept = set(outputs.values()), []
+        for op in reversed(self.main.operators):
+            if needed & set(op.outputs) - set(inputs.values()):
+                needed |= set(op.inputs)
+                kept.append(op)
+        self.main.operators = kept[::-1]
+        self.main.inputs, self.main.outputs = list(inputs.values()), list(outputs.values())
+        self.rename(list(inputs), list(outputs))
+
     def new_op(self, kind: int, inputs: list[int], output: int, options: Any) -> Any:
         codes = self.model.operatorCodes
         if kind not in [code.builtinCode for code in codes]:

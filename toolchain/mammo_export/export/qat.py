@@ -8,6 +8,8 @@ from mammo_export.networks.framework import keras, layers, tf, tfmot
 
 _quantization = tfmot.quantization.keras
 _FOLDS_ITS_NORM = (layers.Conv2D, layers.DepthwiseConv2D, layers.SeparableConv2D)
+_CLIP_SAMPLE = 24
+_SWISH_FLOOR = -6  # below which it is zero, near enough
 
 
 class OutputOnly(_quantization.QuantizeConfig):  # type: ignore[name-defined]
@@ -32,8 +34,11 @@ class OutputOnly(_quantization.QuantizeConfig):  # type: ignore[name-defined]
         return {}
 
 
-def quantization_aware(model: keras.Model, sample: list[np.ndarray]) -> keras.Model:
-    """A copy with frozen BatchNorm statistics and no dropout, whose ranges start from those of `sample`."""
+def quantization_aware(model: keras.Model, sample: list[np.ndarray], clip: float | None = None) -> keras.Model:
+    """A copy with frozen BatchNorm statistics and no dropout, whose ranges start from those of `sample`.
+
+    With `clip`, a feature map's range leaves out that share of its values at each end.
+    """
 
     def annotate(layer: keras.layers.Layer) -> keras.layers.Layer:
         config = layer.get_config()
@@ -50,26 +55,47 @@ def quantization_aware(model: keras.Model, sample: list[np.ndarray]) -> keras.Mo
             if wrapper.weights:
                 wrapper.layer.set_weights(model.get_layer(wrapper.layer.name).get_weights())
         aware = _quantization.quantize_apply(annotated)
-    _seed_ranges(aware, model, sample)
+    if clip:
+        aware([each[:2] for each in sample], training=True)  # sets the weights' ranges
+    _seed_ranges(aware, _clipped_ranges(model, sample, clip) if clip else _ranges(model, sample))
     return aware
 
 
 def _needs_a_rule(layer: keras.layers.Layer) -> bool:
     if isinstance(layer, layers.BatchNormalization):
         return not isinstance(layer.inbound_nodes[0].inbound_layers, _FOLDS_ITS_NORM)
-    return isinstance(layer, layers.Rescaling | layers.Concatenate)
+    return isinstance(layer, layers.Rescaling | layers.Concatenate | layers.Multiply)
 
 
-def _seed_ranges(aware: keras.Model, model: keras.Model, sample: list[np.ndarray]) -> None:
-    """tfmot starts every range at ±6 and moves it a thousandth of the way each step, so a short run would clip."""
+def _ranges(model: keras.Model, sample: list[np.ndarray]) -> dict[str, Any]:
     outputs = {layer.name: layer.get_output_at(-1) for layer in model.layers}
     extremes = {name: tf.stack([tf.reduce_min(value), tf.reduce_max(value)]) for name, value in outputs.items()}
-    ranges = keras.Model(model.inputs, extremes)(sample, training=False)
+    return {name: each.numpy() for name, each in keras.Model(model.inputs, extremes)(sample, training=False).items()}
+
+
+def _clipped_ranges(model: keras.Model, sample: list[np.ndarray], clip: float) -> dict[str, Any]:
+    """A few of EfficientNet's activations are a hundred times the rest, which would be left a step or two."""
+    ranges = _ranges(model, sample)
+    maps = {layer.name: layer.output for layer in model.layers if _is_map(layer)}
+    for name, values in keras.Model(model.inputs, maps)([each[:_CLIP_SAMPLE] for each in sample]).items():
+        low, high = np.quantile(values.numpy().ravel()[::11], [clip, 1 - clip])
+        following = model.get_layer(name).outbound_nodes[0].outbound_layer
+        ranges[name] = max(low, _SWISH_FLOOR) if following.get_config().get("activation") == "swish" else low, high
+    return ranges
+
+
+def _is_map(layer: keras.layers.Layer) -> bool:
+    shape = layer.get_output_at(-1).shape
+    return len(shape) == 4 and shape[1] > 1 and not isinstance(layer, layers.InputLayer | layers.ZeroPadding2D)
+
+
+def _seed_ranges(aware: keras.Model, ranges: dict[str, Any]) -> None:
+    """tfmot starts every range at ±6 and moves it a thousandth of the way each step, so a short run would clip."""
     for layer in aware.layers:
         source = layer.layer if hasattr(layer, "layer") else layer.inbound_nodes[0].inbound_layers
         for variable in layer.non_trainable_weights:
             kind = variable.name.removesuffix(":0")
             # tfmot splits a separable convolution in two; the half with a new name has no float twin.
             if kind.endswith(("_min", "_max")) and "kernel" not in kind.rsplit("/")[-1] and source.name in ranges:
-                low, high = ranges[source.name].numpy()
+                low, high = ranges[source.name]
                 variable.assign(min(low, 0) if kind.endswith("_min") else max(high, 1e-3))

@@ -92,8 +92,8 @@ def _for_masses(settings: Settings, lesions: list[Lesion], model_for: ModelFor) 
         model, view = model_for(lesion.image), lesion.image.view()
         features = model.features.features(view, lesion.box, NO_DESCRIPTORS)
         alone.append((lesion.malignant, model.corrected(features)))
-        if features.normal is not None:
-            normal.append((lesion.image, features.normal))
+        if (normal_logit := model.normal_logit(features)) is not None:
+            normal.append((lesion.image, normal_logit))
         sets = [given for given in descriptor_sets(lesion.descriptors, rng).values() if given.describe_the_mass]
         described += [(lesion.malignant, model.logit(view, lesion.box, given)) for given in sets]
 

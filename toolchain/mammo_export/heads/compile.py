@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,7 +14,10 @@ import numpy as np
 import treelite
 
 from mammo_export.errors import ExportError
+from mammo_export.files import write_json
 from mammo_export.stage import say
+from mammo_infer.heads.compiled import CompiledTrees, native_target
+from mammo_infer.heads.portable import PortableTrees
 from mammo_infer.quiet import stderr_to
 
 # glibc 2.17 is older than any system that runs LiteRT.
@@ -37,14 +41,28 @@ def portable_trees(booster: lightgbm.Booster) -> list[Any]:
     return [nested({name: np.asarray(tree.get_field(name)).tolist() for name in fields}, 0) for tree in accessors]
 
 
-def compile_trees(booster: lightgbm.Booster, out: Path) -> dict[str, str]:
+def export_trees(booster: lightgbm.Booster, inputs: np.ndarray, out: Path, prefix: str = "") -> dict[str, str]:
+    """Write the trees in every form, check those against LightGBM on `inputs`, and return the files' names by key."""
+    write_json(out / f"{prefix}head.json", portable := portable_trees(booster))
+    compiled = _compile_trees(booster, out, prefix)
+    forms: list[Callable[[np.ndarray], float]] = [PortableTrees(portable)]
+    forms += [CompiledTrees(out / name) for target, name in compiled.items() if target == native_target()]
+    for trees in forms:
+        if not np.allclose(
+            [trees(row) for row in inputs], np.asarray(booster.predict(inputs, raw_score=True)), atol=1e-9
+        ):
+            raise ExportError(f"{type(trees).__name__} disagrees with LightGBM; install the versions in uv.lock")
+    return {f"{prefix}trees": f"{prefix}head.json"} | {prefix + target: name for target, name in compiled.items()}
+
+
+def _compile_trees(booster: lightgbm.Booster, out: Path, prefix: str) -> dict[str, str]:
     """Cross-compile with Zig, and return each target's file name."""
     if not find_spec("tl2cgen"):
         say("  tl2cgen has no build for this host, so the head ships as data only")
         return {}
     import tl2cgen
 
-    files = {target: f"head-{target}.so" for target in TARGETS}
+    files = {target: f"{prefix}head-{target}.so" for target in TARGETS}
     with tempfile.TemporaryDirectory() as folder:
         with stderr_to(), redirect_stdout(None):  # notices that don't concern the user
             tl2cgen.generate_c_code(treelite.frontend.from_lightgbm(booster), folder, params={})

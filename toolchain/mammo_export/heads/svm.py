@@ -1,6 +1,5 @@
 """Fit an RBF support vector machine on the embedding, with C and the kernel's width chosen by cross-validation."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +14,6 @@ from mammo_export.export.parts import load_stage_part, write_part
 from mammo_export.files import write_json
 from mammo_export.heads.embeddings import Embeddings
 from mammo_export.stage import REPORT_FILE, BundlePart, StageSettings, Views, say
-from mammo_infer.classifier import Features
-from mammo_infer.descriptors import NO_DESCRIPTORS
 
 _POWERS = [1e-4, 1e-3, 1e-2, 0.1, 1, 10, 100]
 
@@ -49,8 +46,7 @@ def run(settings: Settings, out: Path, views: Views, source: BundlePart, selecti
     write_json(out / "svm.json", {name: np.asarray(values).tolist() for name, values in arrays.items()})
     write_part(out, "head", {"kind": "svm", "files": {"svm": "svm.json"}})
 
-    head, blank = load_stage_part(out), Features(0, table.values[0], 0, NO_DESCRIPTORS)
-    got = [head.logit(replace(blank, embedding=row)) for row in table.values]
+    got = list(map(load_stage_part(out).logit, table.features()))
     if not np.allclose(got, tuned.decision_function(table.values), atol=1e-3):
         raise ExportError("the runtime's SVM disagrees with scikit-learn; install the versions in uv.lock")
     write_json(out / REPORT_FILE, {"svm": {"penalty": svm.C, "gamma": svm.gamma, "vectors": len(svm.support_)}})

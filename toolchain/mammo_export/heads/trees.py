@@ -12,11 +12,10 @@ from mammo_export.data.folds import patient_folds
 from mammo_export.data.split import HELD_OUT
 from mammo_export.data.store import labels_of, load_lesions, without_crops
 from mammo_export.data.ways import WAYS, described_ways, descriptor_sets
-from mammo_export.errors import ExportError
 from mammo_export.evaluation.statistics import auc_estimate, auc_gain, platt
 from mammo_export.export.parts import load_stage_part, read_part, write_part
 from mammo_export.files import read_json, write_json
-from mammo_export.heads.compile import compile_trees, portable_trees
+from mammo_export.heads.compile import export_trees, portable_trees
 from mammo_export.stage import REPORT_FILE, BundlePart, StageSettings, Views, progress, say
 from mammo_infer.classifier import Features
 from mammo_infer.descriptors import Descriptors
@@ -24,6 +23,7 @@ from mammo_infer.heads.portable import PortableTrees
 from mammo_infer.heads.trees import TreeHead, tree_inputs
 
 FOLDS_FILE = "folds.json"
+REPEATABLE = {"deterministic": True, "num_threads": 1, "verbosity": -1}
 
 
 class Settings(StageSettings):
@@ -67,9 +67,7 @@ def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> Non
         "feature_fraction": 0.5,
         "feature_pre_filter": False,
         "seed": settings.seed,
-        "deterministic": True,
-        "num_threads": 1,
-        "verbosity": -1,
+        **REPEATABLE,
     }
     dataset = lightgbm.Dataset(inputs, labels, init_score=weight * logits, params=parameters, free_raw_data=False)
     folds = patient_folds(patients.tolist(), labels, settings.seed)
@@ -77,10 +75,8 @@ def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> Non
     rounds = int(np.argmin(curves["valid binary_logloss-mean"])) + 1
     booster = lightgbm.train(parameters, dataset, rounds)
 
-    write_json(out / "head.json", portable_trees(booster))
-    files = {"trees": "head.json", **compile_trees(booster, out)}
+    files = export_trees(booster, inputs, out)
     write_part(out, "head", {"kind": "trees", "embedding": embedding, "logit_weight": weight, "files": files})
-    _check_against_lightgbm(out, booster, inputs)
 
     fold_heads = [
         {"patients": sorted(set(patients[unseen].tolist())), "trees": portable_trees(fitted)[:rounds]}
@@ -112,13 +108,3 @@ def cross_fitted_heads(folder: Path) -> dict[str, TreeHead]:
         for fold in read_json(folder / FOLDS_FILE)
         for patient in fold["patients"]
     }
-
-
-def _check_against_lightgbm(folder: Path, booster: lightgbm.Booster, inputs: np.ndarray) -> None:
-    expected = np.asarray(booster.predict(inputs, raw_score=True))
-    for trees in (
-        load_stage_part(folder).trees,
-        PortableTrees(read_json(folder / "head.json")),
-    ):
-        if not np.allclose([trees(row) for row in inputs], expected, atol=1e-9):
-            raise ExportError(f"{type(trees).__name__} disagrees with LightGBM; install the versions in uv.lock")

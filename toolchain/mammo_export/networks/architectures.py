@@ -66,6 +66,29 @@ def vgg16(x: tf.Tensor) -> tf.Tensor:
     return x
 
 
+def multi_kernel(x: tf.Tensor, width: int = 32) -> tf.Tensor:
+    """The grey-wolf paper's 30 convolutions, built from its text. The last have 16 times `width` filters."""
+
+    def unit(x: tf.Tensor, name: str, filters: int, kernel: int, stride: int = 1) -> tf.Tensor:
+        return norm_relu(conv(x, name, filters, kernel, stride, symmetric=False), f"{name}.bn")
+
+    x = unit(x, "stem", width, 3, 2)
+    for stage in range(1, 5):
+        filters = width << stage
+        x = unit(x, f"down{stage}", filters, 3, 2)
+        for name in (f"block{stage}a", f"block{stage}b"):
+            both = layers.Concatenate()([unit(x, f"{name}.k{kernel}", filters // 2, kernel) for kernel in (3, 5)])
+            x = layers.ReLU()(layers.Add()([x, norm(conv(both, f"{name}.mix", filters), f"{name}.mix.bn")]))
+    return unit(x, "transition", x.shape[-1], 1)
+
+
+def convolutional_top(x: tf.Tensor, filters: list[int]) -> tf.Tensor:
+    """The EfficientNet paper's new layers. The first is 1x1, as a backbone's output is too wide for more."""
+    for number, count in enumerate(filters):
+        x = layers.LeakyReLU(0.1)(norm(conv(x, f"top{number}", count, 3 if number else 1), f"top{number}.bn"))
+    return x
+
+
 def nasnet_mobile(x: tf.Tensor) -> tf.Tensor:
     return keras.applications.NASNetMobile(tuple(x.shape[1:]), include_top=False, weights=None, input_tensor=x).output
 

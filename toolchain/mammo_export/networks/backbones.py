@@ -4,18 +4,33 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+
 from mammo_export.errors import RecipeError
-from mammo_export.networks import architectures, inception, timm
+from mammo_export.networks import architectures, efficientnet, inception, timm
 from mammo_export.networks.devices import mixed_precision, trains_on_cpu_with_bfloat16
 from mammo_export.networks.framework import keras, layers, tf
 
 
 @dataclass(frozen=True)
 class Backbone:
-    build: Callable[[tf.Tensor], tf.Tensor]
-    load_imagenet: Callable[[keras.Model], None]
+    build: Callable[..., tf.Tensor]
+    load_imagenet: Callable[[keras.Model], None] | None
     cost: float  # of training, against MobileNetV2's
     gains_from_bfloat16: bool = False  # depthwise convolutions are slower in it
+    width: int | None = None  # the default, for one that takes a width
+
+
+class Layout(BaseModel):
+    """How a backbone differs from its entry in the table."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    width: int | None = Field(default=None, ge=1, le=128)
+    top: list[PositiveInt] | None = None  # the filters of new convolutions above it
+
+    def layout(self) -> "Layout":
+        return Layout(width=self.width, top=self.top)
 
 
 def _from_hub(repository: str) -> Callable[[keras.Model], None]:
@@ -29,6 +44,15 @@ BACKBONES = {
     "resnet50": Backbone(architectures.resnet50, _from_hub("timm/resnet50.a1_in1k"), 5, True),
     "vgg16": Backbone(architectures.vgg16, _from_hub("timm/vgg16.tv_in1k"), 12, True),
     "inception_v3": Backbone(inception.inception_v3, _from_hub("timm/inception_v3.tv_in1k"), 3, True),
+    "multi_kernel": Backbone(architectures.multi_kernel, None, 2, width=32),
+    **{
+        f"efficientnet_b{version}": Backbone(
+            partial(efficientnet.efficientnet, version=version),
+            _from_hub(efficientnet.repository(version)),
+            1.7 * width**1.5 * depth,
+        )
+        for version, (width, depth) in enumerate(efficientnet.SCALES)
+    },
 }
 
 
@@ -38,18 +62,21 @@ def known_backbone(name: str) -> str:
     return name
 
 
-def build_backbone(name: str, size: int, pretrained: bool, allow_bfloat16: bool = False) -> keras.Model:
+def build_backbone(
+    name: str, size: int, pretrained: bool, allow_bfloat16: bool = False, layout: Layout | None = None
+) -> keras.Model:
     """A model from a patch to its pooled features."""
-    backbone = BACKBONES[name]
+    backbone, layout = BACKBONES[name], layout or Layout()
     patch = keras.Input((size, size, 1), name="patch")
     with mixed_precision(allow_bfloat16 and backbone.gains_from_bfloat16 and trains_on_cpu_with_bfloat16()):
-        feature_map = backbone.build(patch)
-    model = keras.Model(patch, layers.GlobalAveragePooling2D(name="features", dtype="float32")(feature_map))
+        feature_map = backbone.build(patch, **layout.model_dump(include={"width"}, exclude_none=True))
+        topped = architectures.convolutional_top(feature_map, layout.top or [])
+    model = keras.Model(patch, layers.GlobalAveragePooling2D(name="features", dtype="float32")(topped))
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.9  # Keras's 0.9997 for NASNet would keep ImageNet's statistics for good
     if pretrained:
-        _load_imagenet(name, model)
+        _load_imagenet(name, keras.Model(patch, feature_map))
     return model
 
 
@@ -68,7 +95,8 @@ def mobilenet_v2_trunk(image: tf.Tensor, pretrained: bool) -> tf.Tensor:
 
 def _load_imagenet(name: str, model: keras.Model) -> None:
     try:
-        BACKBONES[name].load_imagenet(model)
+        if load := BACKBONES[name].load_imagenet:
+            load(model)
     except Exception as error:  # Keras raises a bare Exception when a download fails
         raise RecipeError(
             f"can't load ImageNet weights for {name} ({error}). Check the connection and run again, "

@@ -1,13 +1,13 @@
 """The concatenated network: an image branch and a descriptor branch, mixed by a fusion ratio."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mammo_export.files import read_json, write_json
-from mammo_export.networks.backbones import build_backbone
+from mammo_export.networks.backbones import Layout, build_backbone
 from mammo_export.networks.feeding import Feeding
 from mammo_export.networks.framework import keras, layers, tf
 from mammo_export.networks.weights import load_weights, save_weights
@@ -98,33 +98,53 @@ class Classifier:
     backbone: keras.Model
     fusion: Fusion
     patch: PatchSpec
+    layout: Layout = field(default_factory=Layout)
+    locator: keras.Model | None = None
 
     @classmethod
     def load(cls, folder: Path, allow_bfloat16: bool = False) -> "Classifier":
         stored = read_json(folder / "network.json")
-        patch = PatchSpec(**stored["patch"])
-        backbone = build_backbone(stored["backbone"], patch.size, pretrained=False, allow_bfloat16=allow_bfloat16)
+        patch, layout = PatchSpec(**stored["patch"]), Layout(**stored.get("layout", {}))
+        backbone = build_backbone(stored["backbone"], patch.size, False, allow_bfloat16, layout)
         feeding, three_classes = Feeding(**stored.get("feeding", {})), stored.get("three_classes", False)
         fusion = Fusion(FusionShape(**stored["fusion"]), backbone.output_shape[-1], feeding, three_classes)
-        load_weights(backbone, folder / "backbone.npz")
-        load_weights(fusion.model, folder / "fusion.npz")
-        return cls(stored["backbone"], backbone, fusion, patch)
+        locator = build_locator(backbone) if (folder / "locator.npz").exists() else None
+        classifier = cls(stored["backbone"], backbone, fusion, patch, layout, locator)
+        for name, model in classifier.models().items():
+            load_weights(model, folder / f"{name}.npz")
+        return classifier
+
+    def models(self) -> dict[str, keras.Model]:
+        locator = {"locator": self.locator} if self.locator else {}
+        return {"backbone": self.backbone, "fusion": self.fusion.model, **locator}
 
     def save(self, folder: Path) -> None:
-        save_weights(self.backbone, folder / "backbone.npz")
-        save_weights(self.fusion.model, folder / "fusion.npz")
+        for name, model in self.models().items():
+            save_weights(model, folder / f"{name}.npz")
         described = {
             "backbone": self.backbone_name,
             "fusion": self.fusion.shape._asdict(),
-            "patch": asdict(self.patch),
+            "patch": self.patch.to_dict(),
             "feeding": self.fusion.feeding.model_dump(exclude_none=True),
             "three_classes": self.fusion.three_classes,
+            "layout": self.layout.model_dump(exclude_none=True),
         }
         write_json(folder / "network.json", described)
 
     def whole(self) -> keras.Model:
         """One flat model that shares this one's weights."""
-        return self.fusion.on_top_of(self.backbone.input, self.backbone.output)
+        model = self.fusion.on_top_of(self.backbone.input, self.backbone.output)
+        if not self.locator:
+            return model
+        return keras.Model(model.inputs, model.output | {"location": self.locator.layers[-1](self.backbone.output)})
+
+
+def build_locator(backbone: keras.Model) -> keras.Model:
+    """From a backbone's features to the mass's offset from the middle, and its radius, as shares of the patch."""
+    features = keras.Input(backbone.output_shape[1:])
+    return keras.Model(
+        features, layers.Dense(3, kernel_initializer="zeros", name="location", dtype="float32")(features)
+    )
 
 
 def _chain(steps: list[keras.layers.Layer], x: "tf.Tensor | list[tf.Tensor]") -> tf.Tensor:

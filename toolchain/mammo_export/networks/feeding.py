@@ -32,7 +32,7 @@ class Feeding(BaseModel):
     # Unset, the descriptors are multi-hot.
     one_hot: Categories | None = None
     # Unset, patches also vary in angle, scale, place, tone and sharpness.
-    augment: Literal["flips"] | None = None
+    augment: Literal["flips", "one-change"] | None = None
 
     def encode(self, descriptors: Sequence[Descriptors]) -> np.ndarray:
         code = OneHot(self.one_hot.shapes, self.one_hot.margins) if self.one_hot else Descriptors.encode

@@ -8,19 +8,25 @@ from mammo_export.networks.framework import keras, layers, tf
 
 
 def conv(
-    x: tf.Tensor, name: str, filters: int | None, kernel: int = 1, stride: int = 1, bias: bool = False
+    x: tf.Tensor,
+    name: str,
+    filters: int | None,
+    kernel: int = 1,
+    stride: int = 1,
+    bias: bool = False,
+    symmetric: bool = True,
 ) -> tf.Tensor:
-    """Depthwise when `filters` is None."""
+    """Depthwise when `filters` is None. timm pads both sides, except in the networks that it took from TensorFlow."""
     padding = "same"
-    if stride > 1 and kernel > 1:  # timm pads both sides; "same" would pad one
+    if symmetric and stride > 1 and kernel > 1:
         x, padding = layers.ZeroPadding2D(kernel // 2, name=f"{name}.pad")(x), "valid"
     if filters is None:
         return layers.DepthwiseConv2D(kernel, stride, padding, use_bias=bias, name=name)(x)
     return layers.Conv2D(filters, kernel, stride, padding, use_bias=bias, name=name)(x)
 
 
-def norm(x: tf.Tensor, name: str) -> tf.Tensor:
-    return layers.BatchNormalization(epsilon=1e-5, momentum=0.9, name=name)(x)
+def norm(x: tf.Tensor, name: str, epsilon: float = 1e-5) -> tf.Tensor:
+    return layers.BatchNormalization(epsilon=epsilon, momentum=0.9, name=name)(x)
 
 
 def norm_relu(x: tf.Tensor, name: str, cap: float | None = None) -> tf.Tensor:

@@ -14,3 +14,8 @@ def save_weights(model: keras.Model, path: Path) -> None:
 def load_weights(model: keras.Model, path: Path) -> None:
     with np.load(path) as stored:
         model.set_weights([stored[f"arr_{index}"] for index in range(len(stored.files))])
+
+
+def freeze_lowest(layers: list[keras.layers.Layer], share: float | None) -> None:
+    for layer in layers[: round((share or 0) * len(layers))]:
+        layer.trainable = False

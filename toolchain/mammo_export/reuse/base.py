@@ -26,7 +26,8 @@ def store_base(bundle: Bundle, out: Path) -> None:
     for slot, part in bundle.parts().items():
         (out / slot).mkdir(exist_ok=True)
         # A run trusts its own stages, so a stranger's native code must not get among them. The trees' data does.
-        files = {key: name for key, name in part.spec.get("files", {}).items() if bundle.shipped or key not in TARGETS}
+        listed = part.spec.get("files", {}).items()
+        files = {key: name for key, name in listed if bundle.shipped or not key.endswith(tuple(TARGETS))}
         for name in files.values():
             (out / slot / name).write_bytes(bundle.read(name))
         write_part(out / slot, slot, part.spec | ({"files": files} if files else {}))

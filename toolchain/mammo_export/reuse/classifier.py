@@ -9,8 +9,8 @@ from mammo_export.data.split import FIT
 from mammo_export.data.store import Lesion, has_three_classes, load_lesions
 from mammo_export.export.parts import load_stage_part, read_part
 from mammo_export.files import read_json
-from mammo_export.networks.backbones import BACKBONES, build_backbone
-from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
+from mammo_export.networks.backbones import BACKBONES, Layout, build_backbone
+from mammo_export.networks.classifier import Classifier, Fusion, FusionShape, build_locator
 from mammo_export.networks.feeding import Feeding
 from mammo_export.networks.framework import start_afresh
 from mammo_export.reuse.base import FLOAT_CLASSIFIER
@@ -51,11 +51,13 @@ def _rebuilt(base: Path, lesions: list[Lesion], seed: int) -> Classifier:
     name, shape = part.spec["backbone"], lineage["fusion"]
     if name not in BACKBONES or not shape:
         raise cannot_rebuild()
-    backbone = build_backbone(name, exported.spec.size, pretrained=False)
+    layout = Layout(**part.spec.get("layout", {}))
+    backbone = build_backbone(name, exported.spec.size, pretrained=False, layout=layout)
     feeding = Feeding(one_hot=part.spec.get("one_hot"), **lineage["feeding"])
-    three_classes = exported.features(lesions[0].image.view(), lesions[0].box, NO_DESCRIPTORS).normal is not None
-    fusion = Fusion(FusionShape(*shape), backbone.output_shape[-1], feeding, three_classes)
-    classifier = Classifier(name, backbone, fusion, exported.spec)
+    said = exported.features(lesions[0].image.view(), lesions[0].box, NO_DESCRIPTORS)
+    fusion = Fusion(FusionShape(*shape), backbone.output_shape[-1], feeding, said.normal is not None)
+    locator = build_locator(backbone) if said.location else None
+    classifier = Classifier(name, backbone, fusion, exported.spec, layout, locator)
 
     rng = np.random.default_rng(seed)
     drawn, patches = LesionSampler(lesions, exported.spec, feeding).draw(rng, _SAMPLE)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mammo_export.search.optimizer import Problem
+
 _MOVES_AT_A_TEMPERATURE = 10
 
 
@@ -16,9 +18,15 @@ class Annealing:
     """
 
     def __init__(
-        self, ranking: Sequence[int], counts: tuple[int, int], seed: int, temperature: float = 4, decay: float = 0.9
+        self,
+        problem: Problem,
+        ranking: Sequence[int] | None = None,
+        counts: tuple[int, int] = (10, 40),
+        temperature: float = 4,
+        decay: float = 0.9,
     ) -> None:
-        self._rng, self._temperature, self._decay = np.random.default_rng(seed), temperature, decay
+        ranking = ranking or range(len(problem.bounds))
+        self._rng, self._temperature, self._decay = np.random.default_rng(problem.seed), temperature, decay
         self._fewest, self._most = (min(count, len(ranking)) for count in counts)
         self._current = self._asked = np.array(ranking), int(self._rng.integers(self._fewest, self._most + 1))
         self._fitness, self._told = -math.inf, 0

@@ -1,35 +1,33 @@
-"""The optimizers that a swarm has to beat, over bounded integers."""
-
-from collections.abc import Sequence
+"""The optimizers that a swarm has to beat."""
 
 import numpy as np
 
+from mammo_export.search.optimizer import Problem
+
 
 class RandomSearch:
-    def __init__(self, bounds: Sequence[tuple[int, int]], seed: int, start: Sequence[int] | None = None) -> None:
-        self._low, self._high = np.array(bounds).T
-        self._rng, self._start = np.random.default_rng(seed), start
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._rng, self._first = problem, np.random.default_rng(problem.seed), problem.first()
 
     def ask(self) -> np.ndarray:
-        if self._start is None:
-            return self._rng.integers(self._low, self._high, len(self._low), endpoint=True)
-        return np.clip(self._start, self._low, self._high)
+        return self._problem.draw(self._rng) if self._first is None else self._first
 
     def tell(self, fitness: float) -> None:
-        self._start = None
+        self._first = None
 
 
 class TreeParzen:
     """Optuna's TPE."""
 
-    def __init__(self, bounds: Sequence[tuple[int, int]], seed: int, start: Sequence[int] | None = None) -> None:
+    def __init__(self, problem: Problem) -> None:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        self._space = {f"x{index}": optuna.distributions.IntDistribution(*each) for index, each in enumerate(bounds)}
-        self._study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-        if start is not None:
-            self._study.enqueue_trial(dict(zip(self._space, np.clip(start, *np.array(bounds).T).tolist(), strict=True)))
+        whole_numbers = optuna.distributions.IntDistribution
+        self._space = {f"x{index}": whole_numbers(*each) for index, each in enumerate(problem.bounds)}
+        self._study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=problem.seed))
+        if (first := problem.first()) is not None:
+            self._study.enqueue_trial(dict(zip(self._space, first.tolist(), strict=True)))
 
     def ask(self) -> np.ndarray:
         trial = self._study.ask(dict(self._space))

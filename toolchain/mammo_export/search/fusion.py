@@ -15,9 +15,9 @@ from mammo_export.files import write_json
 from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
 from mammo_export.networks.feeding import Feeding
 from mammo_export.networks.framework import start_afresh
-from mammo_export.search.baselines import RandomSearch, TreeParzen
-from mammo_export.search.optimizer import Optimizer, search
-from mammo_export.search.sso import SOURCES, SimplifiedSwarm
+from mammo_export.search.optimizer import Optimizer, Problem, search
+from mammo_export.search.optimizers import OPTIMIZERS, OptimizerName
+from mammo_export.search.sso import SimplifiedSwarm
 from mammo_export.stage import CHECKPOINTS, REPORT_FILE, TRIALS_FILE, FloatClassifier, Views, progress, say
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, TrainingSettings, train
@@ -33,7 +33,7 @@ class Settings(TrainingSettings):
     solutions: int = Field(5, ge=1)
     generations: int = Field(10, ge=0)
     copies: int = Field(6, ge=1)  # epochs' worth of augmented patches whose features are cached
-    optimizer: Literal["sso", "random", "tpe"] | None = None
+    optimizer: OptimizerName | None = None
     sources: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] | None = None
     fitness: Literal["auc", "accuracy"] | None = None
 
@@ -48,9 +48,8 @@ class Settings(TrainingSettings):
         return self.solutions * (self.generations + 1)
 
     def build_optimizer(self, start: FusionShape) -> Optimizer:
-        if self.optimizer in ("random", "tpe"):
-            return (RandomSearch if self.optimizer == "random" else TreeParzen)(BOUNDS, self.seed, start)
-        return SimplifiedSwarm(BOUNDS, self.solutions, self.seed, start, self.sources or SOURCES)
+        problem = Problem(BOUNDS, self.trials, self.seed, self.solutions, start)
+        return SimplifiedSwarm(problem, self.sources) if self.sources else OPTIMIZERS[self.optimizer or "sso"](problem)
 
 
 @dataclass(frozen=True)

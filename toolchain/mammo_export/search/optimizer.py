@@ -1,8 +1,9 @@
 """The interface of every optimizer: ask for a point, tell its fitness."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -12,6 +13,41 @@ import numpy as np
 from mammo_export.files import read_json, write_json
 from mammo_export.parallel import idle_cores, outcome, submit
 from mammo_export.stage import progress
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Whole numbers between `bounds`, both ends included. A subset is a point whose bounds are all (0, 1)."""
+
+    bounds: Sequence[tuple[int, int]]
+    trials: int
+    seed: int
+    population: int = 5
+    start: Sequence[int] | None = None
+
+    @property
+    def low(self) -> np.ndarray:
+        return np.array(self.bounds)[:, 0]
+
+    @property
+    def high(self) -> np.ndarray:
+        return np.array(self.bounds)[:, 1]
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.integers(self.low, self.high, len(self.bounds), endpoint=True)
+
+    def first(self) -> np.ndarray | None:
+        return None if self.start is None else np.clip(self.start, self.low, self.high)
+
+    def positions(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """A first population, for a swarm that moves freely between -1 and 1."""
+        positions = rng.uniform(-1, 1, (count, len(self.bounds)))
+        if (first := self.first()) is not None:
+            positions[0] = 2 * (first - self.low + 0.5) / (self.high - self.low + 1) - 1
+        return positions
+
+    def point_at(self, position: np.ndarray) -> np.ndarray:
+        return np.minimum(self.low + ((position + 1) / 2 * (self.high - self.low + 1)).astype(int), self.high)
 
 
 class Optimizer(Protocol):

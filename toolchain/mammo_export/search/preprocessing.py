@@ -1,6 +1,5 @@
 """Choose the strengths of NLM and CLAHE, by how well a linear probe on frozen features does with each pair."""
 
-from dataclasses import asdict
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -35,6 +34,7 @@ _MAX_PROBED = 2000
 class Settings(Feeding, StageSettings):
     size: int = Field(128, ge=32)
     context: float = Field(1.8, ge=1)
+    stretch: bool | None = None
     steps: Annotated[list[Step], AfterValidator(partial(runnable_steps, bits=8))] | None = None  # before those two
     # An empty list leaves the step out.
     nlm: list[PositiveFloat] = [2, 4, 8]
@@ -53,7 +53,7 @@ def run(settings: Settings, out: Path, views: Views) -> None:
         [{"step": "clahe", "clip": clip, "tiles": 2} for clip in settings.clahe],
     ]
     specs = [
-        PatchSpec(settings.size, settings.context, [*(settings.steps or []), *steps])
+        PatchSpec(settings.size, settings.context, [*(settings.steps or []), *steps], bool(settings.stretch))
         for steps in product(*filter(None, options))
     ]
     best = specs[0]
@@ -62,7 +62,7 @@ def run(settings: Settings, out: Path, views: Views) -> None:
         best = specs[int(np.argmax(scores))]
         trials = [{"steps": spec.steps, "auc": score} for spec, score in zip(specs, scores, strict=True)]
         write_json(out / REPORT_FILE, {"trials": trials})
-    write_json(out / "patch.json", asdict(best))
+    write_json(out / "patch.json", best.to_dict())
     if feeding := settings.model_dump(include=set(Feeding.model_fields), exclude_none=True):
         write_json(out / _FEEDING_FILE, feeding)
     say(f"  chose {best.steps}")

@@ -1,40 +1,95 @@
 """Augmented lesion patches."""
 
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
 import numpy as np
 
 from mammo_export.data.store import Lesion, without_crops
 from mammo_export.networks.feeding import Feeding
 from mammo_export.training.augment import log_uniform, vary_appearance
 from mammo_infer.geometry import Box
-from mammo_infer.preprocess.patches import FLIPS, PatchSpec, cut_square
+from mammo_infer.preprocess.patches import FLIPS, PatchSpec, cut_square, square_matrix, z_score
 
 # Crops repeat the lesions of the whole images with less context, so they are drawn less often.
 _CROP_WEIGHT = 0.25
+_CACHE_BYTES = 200_000_000
+# The grey-wolf paper's thirty copies: 23 angles, two scales, noise, two gammas, and two that are only flipped.
+_CHANGES = [*(("angle", angle) for angle in range(-55, 56, 5)), ("scale", 0.85), ("scale", 1.15), ("noise", 0.5)]
+_CHANGES += [("gamma", 0.2), ("gamma", 1.5), ("angle", 0), ("angle", 0)]
 
 
-def augmented_patch(lesion: Lesion, spec: PatchSpec, rng: np.random.Generator) -> np.ndarray:
-    view = lesion.image.view()
-    window = spec.window(view, lesion.box)
-    side = window.side * log_uniform(rng, 0.75, 1.1 if lesion.image.is_crop else 1.3)
-    x, y = np.array(window.centre) + rng.uniform(-0.12, 0.12, 2) * lesion.box.side
-    patch = cut_square(view.pixels, Box.around(x, y, side, side), spec.size, rng.uniform(-180, 180))
-    return spec.finish(vary_appearance(patch[:, ::-1] if rng.random() < 0.5 else patch, rng))
+class Patch(NamedTuple):
+    """`matrix` takes a pixel of the view, as (x, y, 1), to where it lies in `pixels`."""
 
+    pixels: np.ndarray
+    matrix: np.ndarray
 
-def flipped_patch(lesion: Lesion, spec: PatchSpec, rng: np.random.Generator) -> np.ndarray:
-    """The patch that the runtime cuts, mirrored and turned by right angles."""
-    patch = np.rot90(spec.patch(lesion.image.view(), lesion.box), int(rng.integers(4)))
-    return patch[:, ::-1] if rng.random() < 0.5 else patch
+    def then(self, pixels: np.ndarray, matrix: "np.ndarray | list[list[int]]") -> "Patch":
+        return Patch(pixels, matrix @ np.vstack([self.matrix, (0, 0, 1)]))
+
+    def mirrored(self) -> "Patch":
+        return self.then(self.pixels[:, ::-1], [[-1, 0, len(self.pixels) - 1], [0, 1, 0]])
+
+    def turned(self, quarters: int) -> "Patch":
+        once = self.then(np.rot90(self.pixels), [[0, 1, 0], [-1, 0, len(self.pixels) - 1]])
+        return once.turned(quarters - 1) if quarters else self
+
+    def place(self, mass: Box | None) -> list[float]:
+        """Whether a mass is known, and what the locator should say of it."""
+        if mass is None:
+            return [0, 0, 0, 0]
+        size, centre = len(self.pixels), self.matrix @ (*np.subtract(mass.centre, 0.5), 1)
+        scale = abs(np.linalg.det(self.matrix[:, :2])) ** 0.5
+        return [1, *((centre + 0.5) / size - 0.5), scale * mass.side / 2 / size]
 
 
 class LesionSampler:
     def __init__(self, lesions: list[Lesion], spec: PatchSpec, feeding: Feeding) -> None:
         self.lesions, self.spec = lesions, spec
-        self._patch = flipped_patch if feeding.augment == "flips" else augmented_patch
+        self._patch = {None: self._varied, "flips": self._flipped, "one-change": self._changed}[feeding.augment]
         weights = np.array([_CROP_WEIGHT if lesion.image.is_crop else 1.0 for lesion in lesions])
         self.epoch = len(without_crops(lesions)) * (FLIPS if feeding.augment == "flips" else 1)
         self._chances = weights / weights.sum()
+        self._plain = lru_cache(_CACHE_BYTES // (4 * spec.size**2))(self._as_the_runtime_cuts_it)
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[list[Lesion], np.ndarray]:
-        drawn = [self.lesions[index] for index in rng.choice(len(self.lesions), count, p=self._chances)]
-        return drawn, np.stack([self._patch(lesion, self.spec, rng) for lesion in drawn])[..., None]
+        return self.draw_with_places(rng, count)[:2]
+
+    def draw_with_places(self, rng: np.random.Generator, count: int) -> tuple[list[Lesion], np.ndarray, np.ndarray]:
+        numbers = rng.choice(len(self.lesions), count, p=self._chances).tolist()
+        drawn, patches = [self.lesions[number] for number in numbers], [self._patch(number, rng) for number in numbers]
+        places = [patch.place(lesion.image.main_mass) for lesion, patch in zip(drawn, patches, strict=True)]
+        return drawn, np.stack([patch.pixels for patch in patches])[..., None], np.array(places, np.float32)
+
+    def _as_the_runtime_cuts_it(self, number: int) -> Patch:
+        box, view = self.lesions[number].box, self.lesions[number].image.view()
+        return Patch(self.spec.patch(view, box), square_matrix(self.spec.window(view, box), self.spec.size))
+
+    def _varied(self, number: int, rng: np.random.Generator) -> Patch:
+        lesion, spec = self.lesions[number], self.spec
+        view = lesion.image.view()
+        window, scale = spec.window(view, lesion.box), log_uniform(rng, 0.75, 1.1 if lesion.image.is_crop else 1.3)
+        x, y = np.array(window.centre) + rng.uniform(-0.12, 0.12, 2) * lesion.box.side
+        cut = Box.around(x, y, window.width * scale, window.height * scale), spec.size, rng.uniform(-180, 180)
+        patch = Patch(cut_square(view.pixels, *cut), square_matrix(*cut))
+        patch = patch.mirrored() if rng.random() < 0.5 else patch
+        return patch._replace(pixels=spec.finish(vary_appearance(patch.pixels, rng)))
+
+    def _flipped(self, number: int, rng: np.random.Generator) -> Patch:
+        patch = self._plain(number).turned(int(rng.integers(4)))
+        return patch.mirrored() if rng.random() < 0.5 else patch
+
+    def _changed(self, number: int, rng: np.random.Generator) -> Patch:
+        """Flipped as well, since the runtime averages the flips."""
+        patch = self._plain(number).turned(2 * int(rng.integers(2)))
+        patch = patch.mirrored() if rng.random() < 0.5 else patch
+        (change, amount), pixels = _CHANGES[rng.integers(len(_CHANGES))], np.ascontiguousarray(patch.pixels)
+        if change == "noise":
+            return patch._replace(pixels=z_score(pixels + amount * rng.standard_normal(pixels.shape, np.float32)))
+        if change == "gamma":
+            return patch._replace(pixels=z_score((pixels - pixels.min()) ** amount))
+        middle = (len(pixels) - 1) / 2
+        matrix = cv2.getRotationMatrix2D((middle, middle), *((amount, 1) if change == "angle" else (0, amount)))
+        return patch.then(cv2.warpAffine(pixels, matrix, pixels.shape, borderMode=cv2.BORDER_REPLICATE), matrix)

@@ -41,10 +41,11 @@ def train(
     out: Path | None,
     rates: list[float] | None = None,
     validation: Validation | None = None,
+    momentum: float = 0.9,
 ) -> None:
     """Minimize `loss(*batch)`. With a folder, show progress and keep a checkpoint and the learning curve there.
 
-    `rates` gives each model its own learning rate.
+    `rates` gives each model its own learning rate. A `loss` that returns a list gives each model its own loss.
     """
     patience = validation and validation.patience
     every = max(steps // _CURVE_POINTS, 1)
@@ -56,7 +57,7 @@ def train(
         if model.trainable_variables
     ]
     optimizers = [
-        _optimizer(variables, rate if patience else _cosine(rate, steps), settings.weight_decay)
+        _optimizer(variables, rate if patience else _cosine(rate, steps), settings.weight_decay, momentum)
         for variables, rate in groups
     ]
     update = _updater(loss, [variables for variables, _ in groups], optimizers)
@@ -108,12 +109,13 @@ def _updater(
     devices = strategy.num_replicas_in_sync
 
     def on_one_device(*batch: tf.Tensor) -> tf.Tensor:
-        with tf.GradientTape() as tape:
-            value = loss(*batch) / devices  # the optimizer sums the devices' gradients
-        for optimizer, gradients, group in zip(optimizers, tape.gradient(value, variables), variables, strict=True):
+        with tf.GradientTape(persistent=True) as tape:
+            values = [each / devices for each in tf.nest.flatten(loss(*batch))]  # the optimizer sums over devices
+        by_group = tape.gradient(values[0], variables) if len(values) == 1 else [*map(tape.gradient, values, variables)]
+        for optimizer, gradients, group in zip(optimizers, by_group, variables, strict=True):
             # Summing over devices leaves the graph in a global registry, so a long search would fill the memory.
             optimizer.apply_gradients(zip(gradients, group, strict=True), skip_gradients_aggregation=devices == 1)
-        return value
+        return values[0]
 
     @tf.function
     def on_all(shares: Any) -> tf.Tensor:
@@ -154,8 +156,8 @@ def _cosine(rate: float, steps: int) -> keras.optimizers.schedules.CosineDecay:
     )
 
 
-def _optimizer(variables: list[tf.Variable], rate: Any, weight_decay: float) -> keras.optimizers.AdamW:
-    optimizer = keras.optimizers.AdamW(rate, weight_decay, global_clipnorm=5.0, jit_compile=False)
+def _optimizer(variables: list[tf.Variable], rate: Any, weight_decay: float, momentum: float) -> keras.optimizers.AdamW:
+    optimizer = keras.optimizers.AdamW(rate, weight_decay, momentum, global_clipnorm=5.0, jit_compile=False)
     optimizer.exclude_from_weight_decay([variable for variable in variables if len(variable.shape) < 2])
     optimizer.build(variables)
     return optimizer

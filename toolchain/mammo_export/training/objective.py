@@ -80,15 +80,22 @@ class Objective:
     teacher: Classifier | None
     settings: DistillationSettings
 
-    def __call__(self, patches: tf.Tensor, classes: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
+    def __call__(self, patches: tf.Tensor, places: tf.Tensor, classes: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
         fusion, features = self.student.fusion, self.student.backbone(patches, training=True)
+        misplaced = _location_loss(self.student.locator(features), places) if self.student.locator else 0.0
         if self.teacher is None:
-            return fusion_loss(fusion, features, classes, descriptors)
+            return misplaced + fusion_loss(fusion, features, classes, descriptors)
         seen = self.teacher.backbone(patches, training=False)
-        return _normal_loss(fusion, features, classes) + distillation_loss(
+        distilled = distillation_loss(
             _malignant(fusion, classes),
             fusion_logits(fusion, features, descriptors, training=True),
             tf.stop_gradient(fusion_logits(self.teacher.fusion, seen, descriptors, training=False)),
             self.settings.temperature,
             self.settings.soft_share,
         )
+        return misplaced + _normal_loss(fusion, features, classes) + distilled
+
+
+def _location_loss(guesses: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """The squared error, where there is a mass."""
+    return tf.reduce_mean(places[:, 0] * tf.reduce_sum((guesses - places[:, 1:]) ** 2, axis=1))

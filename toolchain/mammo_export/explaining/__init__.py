@@ -1,0 +1,1 @@
+"""Why a bundle answered as it did."""

@@ -1,0 +1,71 @@
+"""A bundle's maps of one lesion."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mammo_export.explaining.grad_cam import GradCam
+from mammo_export.explaining.lime import lime
+from mammo_export.run_folder import open_bundle
+from mammo_infer.classifier import LesionNetwork
+from mammo_infer.descriptors import Descriptors
+from mammo_infer.geometry import Box
+from mammo_infer.model import Model
+from mammo_infer.parts import load_part
+from mammo_infer.preprocess.view import View
+from mammo_infer.request import Request
+from mammo_infer.result import Result
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Something that the classifier looked at, with its box in the view's pixels."""
+
+    view: View
+    box: Box
+    descriptors: Descriptors
+    probability: float
+
+    @property
+    def likelier(self) -> str:
+        return "malignant" if self.probability >= 0.5 else "not malignant"
+
+
+class Explainer:
+    def __init__(self, name_or_path: str, samples: int) -> None:
+        bundle = open_bundle(name_or_path)
+        self.model, self._samples, self._grad_cam = Model.load(bundle.folder), samples, None
+        parts = bundle.parts()
+        if "head" in parts:  # as data, which can be walked
+            head = load_part("head", replace(parts["head"], trusted=False), self.model.engine)
+            self.model = replace(self.model, head=head)
+        if isinstance(self.model.features, LesionNetwork):
+            self._grad_cam = GradCam(self.model.features, parts["features"].read("tflite"))
+
+    def examine(self, image: Path, request: Request) -> tuple[Result, list[Judged]]:
+        result, pixels, _ = self.model.examine(image, request)
+        return result, [] if pixels is None else list(self._judged(self.model.view.view(pixels), result, request))
+
+    def maps(self, judged: Judged) -> dict[str, np.ndarray]:
+        """Over the patch: positive for the likelier answer, and negative against it."""
+        asked = judged.view, judged.box, judged.descriptors
+        maps = {"Grad-CAM": self._grad_cam(*asked)} if self._grad_cam else {}
+        maps["LIME"] = lime(self.model, *asked, self._samples)
+        return {name: heat if judged.likelier == "malignant" else -heat for name, heat in maps.items()}
+
+    def _judged(self, view: View, result: Result, request: Request) -> Iterator[Judged]:
+        if self.model.view.whole:
+            yield Judged(view, view.breast.box, request.descriptors, result.probability or 0)
+        for finding in result.findings:
+            yield Judged(
+                view, view.mapping.to_copy(request.roi or finding.box), request.descriptors, finding.probability
+            )
+
+
+def peak(heat: np.ndarray) -> tuple[int, int]:
+    """The row and column of the highest value; of a plateau, its innermost pixel."""
+    depth = cv2.distanceTransform(np.pad(heat == heat.max(), 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    return divmod(int(depth.argmax()), heat.shape[1])

@@ -1,0 +1,42 @@
+"""LIME (Ribeiro et al. 2016): hide parts of the patch at random, and fit a line to what the whole bundle then says."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from skimage.segmentation import slic
+from sklearn.linear_model import Ridge
+
+from mammo_infer.descriptors import Descriptors
+from mammo_infer.geometry import Box
+from mammo_infer.model import Model
+from mammo_infer.preprocess.patches import cut_square, square_matrix, z_score
+from mammo_infer.preprocess.view import View
+
+_SUPERPIXELS, _HIDDEN, _KERNEL_WIDTH = 25, 0.3, 0.5
+
+
+def lime(model: Model, view: View, lesion: Box, descriptors: Descriptors, samples: int) -> np.ndarray:
+    """Over the patch: what each superpixel adds to the logit."""
+    spec = model.features.spec
+    window = spec.window(view, lesion)
+    patch = cut_square(view.pixels, window, spec.size)
+    parts = slic(z_score(patch), _SUPERPIXELS, compactness=0.3, sigma=1, channel_axis=None, start_label=1)
+    # Parts are hidden in the view, so that preprocessing sees what it would see of such an image. 0 is the rest.
+    in_view = cv2.warpAffine(
+        parts.astype(np.uint8),
+        square_matrix(window, spec.size),
+        view.pixels.shape[::-1],
+        flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,
+    )
+    x, y, width, height = cv2.boundingRect(in_view)
+    inside, pixels = np.s_[y : y + height, x : x + width], np.array(view.pixels)
+
+    shown = np.random.default_rng(0).random((samples, parts.max() + 1)) > _HIDDEN
+    shown[0] = shown[:, 0] = True
+    logits = []
+    for row in shown:
+        pixels[inside] = np.where(row[in_view[inside]], view.pixels[inside], int(patch.mean()))
+        logits.append(model.logit(replace(view, pixels=pixels), lesion, descriptors))
+    nearness = np.exp(-(((1 - shown.mean(axis=1)) / _KERNEL_WIDTH) ** 2))
+    return np.asarray(Ridge().fit(shown, logits, nearness).coef_[parts])
