@@ -20,7 +20,7 @@ from mammo_infer.request import Request
 FLOOR, CAREFUL, THREADED = "floor", "careful script", "whole job, 2 threads"
 
 
-def read_carefully(path: Path, _threads: int) -> GreyImage:
+def read_carefully(path: Path, _threads: int, _modality: str) -> GreyImage:
     """As pydicom's guide has it, with GDCM and OpenJPEG as its decoders."""
     dataset = pydicom.dcmread(path)
     shown = apply_voi_lut(apply_modality_lut(dataset.pixel_array, dataset), dataset).astype(np.float32)

@@ -15,7 +15,6 @@ from mammo_export.networks.framework import keras, tf
 from mammo_infer.board.timing import Calls, interleaved
 from mammo_infer.bundle import Bundle
 from mammo_infer.engines import litert, onnx
-from mammo_infer.preprocess.patches import FLIPS
 
 OURS, LITERT_FLOAT, NASNET, TEACHER = "LiteRT int8", "LiteRT float", "NASNetMobile", "Keras teacher"
 
@@ -25,7 +24,7 @@ def time_networks(bundle: Bundle, scratch: Path, rounds: int) -> dict[str, dict[
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
     size = bundle.index["parts"]["features"]["patch"]["size"]
-    patches = np.random.default_rng(0).standard_normal((FLIPS, size, size, 1), np.float32)
+    patches = np.random.default_rng(0).standard_normal((4, size, size, 1), np.float32)
     nasnet = build_backbone("nasnet_mobile", size, pretrained=False)
     export_network(keras.Model(nasnet.input, {"out": nasnet.output}), ["out"], [{"patch": patches}], scratch, NASNET)
     files = {file.stem: file for file in [*sorted(bundle.folder.glob("*.tflite")), scratch / f"{NASNET}.tflite"]}

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import click
 
+from mammo_infer.choice import Models
 from mammo_infer.errors import UsageError
 from mammo_infer.inputs import Job
-from mammo_infer.model import Model
 from mammo_infer.reports.overlay import write_overlay
 from mammo_infer.reports.summary import Summary
 from mammo_infer.reports.table import check_destination, results_table
@@ -44,9 +44,9 @@ class Outputs:
             folder.mkdir(parents=True, exist_ok=True)
 
 
-def run_jobs(model: Model, jobs: list[Job], outputs: Outputs, workers: int = 1) -> Summary:
+def run_jobs(models: Models, jobs: list[Job], outputs: Outputs, workers: int = 1) -> Summary:
     def finish(job: Job) -> Result:
-        result, pixels, heat = job.run(model)
+        result, pixels, heat, _ = job.run(models)
         if outputs.overlays and pixels is not None:
             result = replace(result, overlay=str(outputs.overlays / job.overlay_name))
             write_overlay(outputs.overlays / job.overlay_name, result, pixels, heat)

@@ -10,7 +10,7 @@ from mammo_infer.descriptors import Descriptors
 from mammo_infer.engines import EngineChoice, Network
 from mammo_infer.geometry import Box
 from mammo_infer.one_hot import OneHot
-from mammo_infer.preprocess.patches import FLIP_SIGNS, PatchSpec, flips
+from mammo_infer.preprocess.patches import PatchSpec
 from mammo_infer.preprocess.view import View
 
 
@@ -39,17 +39,18 @@ class LesionNetwork:
         return replace(cls.load(part, engine), encode=OneHot(**part.spec["one_hot"]))
 
     def features(self, view: View, lesion: Box, descriptors: Descriptors) -> Features:
-        patches = flips(self.spec.patch(view, lesion))
+        patches = self.spec.batch(view, lesion)
         encoded = np.tile(np.array(self.encode(descriptors), np.float32), (len(patches), 1))
         outputs = self.network(patch=patches, descriptors=encoded)
         logit, embedding = float(outputs["logit"].mean()), outputs["embedding"].mean(axis=0)
         normal = float(outputs["normal"].mean()) if "normal" in outputs else None
-        location = _located(outputs["location"], self.spec.window(view, lesion)) if "location" in outputs else None
+        location = self._located(outputs["location"], view, lesion) if "location" in outputs else None
         return Features(logit, embedding, view.relative_size(lesion), descriptors, normal, location)
 
-
-def _located(by_flip: np.ndarray, window: Box) -> Box:
-    """From the offset across and down, and the radius, all as shares of the window."""
-    across, down = (by_flip[:, :2] * FLIP_SIGNS).mean(axis=0).clip(-0.5, 0.5).tolist()
-    side = max(2 * float(by_flip[:, 2].mean()) * window.area**0.5, 1)
-    return Box.around(window.centre[0] + across * window.width, window.centre[1] + down * window.height, side, side)
+    def _located(self, by_flip: np.ndarray, view: View, lesion: Box) -> Box:
+        """From the offset across and down, and the radius, all as shares of the window."""
+        window = self.spec.window(view, lesion)
+        offset = (by_flip[:, :2] * self.spec.flips).mean(axis=0).clip(-0.5, 0.5) * window[2:]
+        side = max(2 * float(by_flip[:, 2].mean()) * window.area**0.5, 1)
+        x, y = (window.centre + offset).tolist()
+        return Box.around(x, y, side, side)

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -15,6 +16,7 @@ import click
 from mammo_infer.descriptors import DESCRIPTOR_NAMES, MARGINS, SHAPES, Descriptors
 from mammo_infer.engines import ENGINES
 from mammo_infer.errors import MammoError, MissingExtraError, UsageError
+from mammo_infer.facts import MAMMOGRAM, MODALITIES
 from mammo_infer.quiet import stderr_to
 from mammo_infer.reports.text import notice, printable
 from mammo_infer.request import Request, parse_box
@@ -53,7 +55,7 @@ def lesion_request(options: dict[str, Any]) -> Request:
 @click.option("--json", is_flag=True, help="Print one JSON object a line.")
 @click.option("--csv", type=click.Path(dir_okay=False, path_type=Path), help="Also write a table, a row per input.")
 @click.option("--overlay", type=click.Path(file_okay=False, path_type=Path), help="Write a PNG of each result here.")
-@click.option("--modality", type=click.Choice(["mammogram"]), default="mammogram", help="Picks the shipped bundle.")
+@click.option("--modality", type=click.Choice(MODALITIES), help="Picks the shipped bundle.  [default: by each file]")
 @click.option("--model", metavar="NAME|BUNDLE", help="A shipped bundle's name, or a bundle's folder.")
 @click.option("--trust-bundle", is_flag=True, help="Run the bundle's compiled head, which is native code.")
 @click.option("--engine", type=click.Choice(list(ENGINES)), default="litert", show_default=True)
@@ -63,7 +65,7 @@ def lesion_request(options: dict[str, Any]) -> Request:
 @click.option("--sample", is_flag=True, help="Analyse a real mammogram from the samples extra.")
 @click.version_option(package_name="mammo-edge")
 def main(inputs: tuple[Path, ...], **options: Any) -> None:
-    """Find masses in mammograms, and estimate the chance that they are malignant.
+    """Find masses in mammograms and breast ultrasound, and estimate the chance that they are malignant.
 
     INPUT is a DICOM, PNG, JPEG, PGM or TIFF file, a folder, or a CSV or xlsx manifest. Descriptors need --roi or
     --cropped. Exit status: 0 all ok, 1 some input refused or unreadable, 2 bad usage.
@@ -101,27 +103,29 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
         inputs += (_sample(),)
 
     threads = options["threads"] or min(_cores(), _MAX_THREADS)
+    only = options["model"] or options["modality"]
     if options["benchmark"]:
         if request != Request() or options["csv"] or options["overlay"]:
             raise UsageError("--benchmark times the search of whole images, and writes no files")
         from mammo_infer.board.check import check_board
 
-        report = check_board(_load(options, threads), options["model"] or options["modality"], inputs)
+        report = check_board(_load(options, threads, only or MAMMOGRAM), only or MAMMOGRAM, inputs)
         click.echo(report.to_json() if options["json"] else report)
         return report.is_sound
 
     from mammo_infer.batch import Outputs, run_jobs
+    from mammo_infer.choice import Models
     from mammo_infer.inputs import collect_jobs
 
     jobs, skipped = collect_jobs(inputs, request)
     workers = min(threads, len(jobs))  # whole images divide better than one image's steps
-    model = _load(options, threads // workers)
+    models = Models(partial(_load, options, threads // workers), only)
     outputs = Outputs(options["json"], options["csv"], options["overlay"])
     outputs.prepare(inputs, jobs)
-    summary = run_jobs(model, jobs, outputs, workers)
+    summary = run_jobs(models, jobs, outputs, workers)
 
-    if summary.statuses["ok"]:
-        click.echo("\n" + notice(model.calibration.malignant_share), err=outputs.as_json)
+    if shares := {each: models.used_for(each).calibration.malignant_share for each in sorted(summary.modalities)}:
+        click.echo("\n" + notice(shares), err=outputs.as_json)
     if len(jobs) > 1 or any(path.is_dir() for path in inputs):
         click.echo(f"\n{summary}", err=outputs.as_json)
     if skipped:
@@ -129,7 +133,7 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
     return summary.statuses["ok"] == len(jobs)
 
 
-def _load(options: dict[str, Any], threads: int) -> "Model":
+def _load(options: dict[str, Any], threads: int, name: str) -> "Model":
     import cv2
 
     from mammo_infer.model import Model
@@ -137,12 +141,14 @@ def _load(options: dict[str, Any], threads: int) -> "Model":
     cv2.setNumThreads(threads)
     with stderr_to() if options["engine"] == "litert" else nullcontext():  # ONNX Runtime names a missing library
         model = Model.load(
-            options["model"] or options["modality"],
+            name,
             engine=options["engine"],
             providers=options["provider"],
             threads=threads,
             trust_bundle=options["trust_bundle"],
         )
+    if options["modality"] not in (None, model.modality):
+        raise UsageError(f"the bundle is for the modality {model.modality}; drop --modality, or name another")
     if model.engine.providers:
         click.echo(f"Running on {model.engine}.", err=True)
     return model

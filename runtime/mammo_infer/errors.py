@@ -47,3 +47,8 @@ class MissingExtraError(MammoError):
         super().__init__(
             f"{feature} needs the '{extra}' extra; in the project's folder, run: pip install \".[{extra}]\""
         )
+
+
+# Reasons that tags and pixels can both give.
+DOPPLER = "a Doppler or other colour-coded scan, which the model is not validated on; send the plain B-mode picture"
+SPLIT_SCREEN = "a split screen, which the model is not validated on; send one scan in each picture"

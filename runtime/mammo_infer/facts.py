@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MAMMOGRAM, ULTRASOUND = MODALITIES = "mammogram", "ultrasound"
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -11,5 +13,7 @@ class Facts:
     spacing: tuple[float, float] | None = None
     spacing_estimated: bool = False
     synthesized: bool = False
+    modality: str | None = None  # "mammogram" or "ultrasound"
+    names_the_breast: bool = False
     # Only for grouping, and never printed: a study's UID often holds its date, so this is a digest of it.
     study: str | None = None

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mammo_infer.choice import Models
 from mammo_infer.errors import ManifestError, UnreadableError, UsageError
+from mammo_infer.examination import Examination
 from mammo_infer.images.formats import detect_format
 from mammo_infer.manifest import BOX_COLUMNS, BadRow, read_rows
-from mammo_infer.model import Examination, Model
 from mammo_infer.request import Request
 from mammo_infer.result import Result
 from mammo_infer.tables import TABLE_SUFFIXES
@@ -37,11 +38,12 @@ class Job:
     def overlay_name(self) -> str:
         return self.output_stem + _OVERLAY_SUFFIX
 
-    def run(self, model: Model) -> Examination:
+    def run(self, models: Models) -> Examination:
         if self.problem:
             return Examination(Result(str(self.path), "error", self.problem, columns=self.columns))
-        result, pixels, heat = model.examine(self.path, self.request)
-        return Examination(replace(result, columns=self.columns, notes=result.notes + self.notes), pixels, heat)
+        examined = models.examine(self.path, self.request)
+        notes = examined.result.notes + self.notes
+        return examined._replace(result=replace(examined.result, columns=self.columns, notes=notes))
 
 
 def collect_jobs(inputs: Iterable[Path], request: Request) -> tuple[list[Job], int]:

@@ -1,7 +1,7 @@
 """A bundle's parts, chained: read, check the scope, find masses, classify them, calibrate."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +13,9 @@ from mammo_infer.classifier import Features, LesionNetwork
 from mammo_infer.descriptors import NO_DESCRIPTORS, Descriptors
 from mammo_infer.engines import EngineChoice
 from mammo_infer.errors import InputError, MammoError, OutOfScopeError
-from mammo_infer.facts import Facts
-from mammo_infer.finder import Candidate, Finder, HeatMap
+from mammo_infer.examination import Examination, most_suspicious, not_analysed
+from mammo_infer.facts import ULTRASOUND
+from mammo_infer.finder import Candidate, Finder
 from mammo_infer.geometry import Box
 from mammo_infer.heads.linear import LinearHead
 from mammo_infer.heads.svm import SvmHead
@@ -25,21 +26,17 @@ from mammo_infer.parts import load_part
 from mammo_infer.preprocess.view import View, ViewSpec
 from mammo_infer.request import Request, parse_box
 from mammo_infer.result import Finding, Label, ModelName, Result
-from mammo_infer.scope import ScopeCheck, check_has_content, check_kind
+from mammo_infer.scope import ScopeCheck, check_has_content, check_kind, check_scan
 from mammo_infer.selection import Selection
 
 # The evidence in an image without a single candidate.
 NO_EVIDENCE = -30.0
 _SYNTHESIZED = "Synthesized 2D image: the model is not validated on these."
 _NEGATIVE = "The image looked like a negative, so black and white were swapped."
+_UNTAGGED = "No tag says that this is a breast, and the pixels can't prove it. Of another organ, this means nothing."
+_UNDESCRIBED = "The descriptors are for mammograms, and were not used."
 
-
-class Examination(NamedTuple):
-    """A result, with what an overlay needs to draw it."""
-
-    result: Result
-    pixels: np.ndarray | None = None
-    heat: HeatMap | None = None
+Reader = Callable[[Path, int, str], GreyImage]
 
 
 class _Verdict(NamedTuple):
@@ -98,37 +95,56 @@ class Model:
         min_score: float | None = None,
         **descriptors: str | int | None,
     ) -> Result:
-        """Search a mammogram, or judge one lesion: the box `roi` (x, y, width, height), or all of a `cropped` image.
+        """Search an image, or judge one lesion: the box `roi` (x, y, width, height), or all of a `cropped` image.
 
         A lesion may be described by `shape`, `margins`, `density`, `assessment` and `subtlety`. A file that is
         unreadable or out of scope raises nothing: see the result's `status` and `reason`.
         """
         return self.examine(path, Request(parse_box(roi), cropped, Descriptors.parse(**descriptors), min_score)).result
 
-    def examine(
-        self, path: str | Path, request: Request, read: Callable[[Path, int], GreyImage] = read_image
-    ) -> Examination:
-        facts, heat = None, None
+    def examine(self, path: str | Path, request: Request, read: Reader = read_image) -> Examination:
         try:
-            image = read(Path(path), self.engine.threads)
-            facts = image.facts
+            image = read(Path(path), self.engine.threads, self.modality)
+        except InputError as error:
+            return not_analysed(path, error, error.facts)
+        if not image.frames:
+            return self._examine_picture(path, image, request)
+        if request.roi or request.cropped:
+            return not_analysed(
+                path, OutOfScopeError("a box belongs to one frame; export that frame alone"), image.facts
+            )
+        return most_suspicious(
+            {number: self._examine_picture(path, each, request) for number, each in image.frames.items()}
+        )
+
+    def _examine_picture(self, path: str | Path, image: GreyImage, request: Request) -> Examination:
+        facts, heat, is_scan = image.facts, None, self.modality == ULTRASOUND
+        try:
             if self.view.whole and (request.roi or request.cropped):
                 raise OutOfScopeError("this bundle judges whole images; send one without a box or --cropped")
-            pixels, view = self._in_scope(image.pixels, request)
+            pixels, view = self._in_scope(image, request)
             if self.view.whole:
                 verdict = self._judge_whole(view)
             elif request.roi or request.cropped:
-                verdict = self._judge(view, request.roi or view.source, request.descriptors)
+                verdict = self._judge(
+                    view, request.roi or view.source, NO_DESCRIPTORS if is_scan else request.descriptors
+                )
             elif self.finder:
                 candidates, heat = self.finder.scan(view)
                 verdict = self._weigh(view, candidates, request.min_score)
             else:
                 raise OutOfScopeError("this bundle has no finder; give the lesion with --roi or --cropped")
         except InputError as error:
-            return Examination(_with_facts(Result(str(path), error.status, str(error)), facts or error.facts))
-        notes = [_SYNTHESIZED] * facts.synthesized + [_NEGATIVE] * (pixels is not image.pixels)
-        result = Result(str(path), "ok", None, self.modality, self.name, notes=tuple(notes), **verdict._asdict())
-        return Examination(_with_facts(result, facts), pixels, heat)
+            return not_analysed(path, error, facts)
+        applying = {
+            _SYNTHESIZED: facts.synthesized,
+            _NEGATIVE: pixels is not image.pixels,
+            _UNTAGGED: is_scan and not facts.names_the_breast,
+            _UNDESCRIBED: is_scan and request.descriptors,
+        }
+        notes = tuple(note for note, applies in applying.items() if applies)
+        result = Result(str(path), "ok", None, self.modality, self.name, notes=notes, **verdict._asdict())
+        return Examination(result.with_facts(facts), pixels, heat, view)
 
     def logit(self, view: View, lesion: Box, descriptors: Descriptors) -> float:
         """Before calibration, for a box in the view's pixels."""
@@ -154,10 +170,13 @@ class Model:
             self.finder.scan(view)
         self._weigh(view, [Candidate(view.source, 0.5)] * 2, None)
 
-    def _in_scope(self, pixels: np.ndarray, request: Request) -> tuple[np.ndarray, View]:
-        view = self.view.view(pixels)
+    def _in_scope(self, image: GreyImage, request: Request) -> tuple[np.ndarray, View]:
+        pixels, view = image.pixels, self.view.view(image.within_region())
         check_has_content(view)
         kind = self.scope.kind(view) if self.scope else None
+        if self.modality == ULTRASOUND:
+            check_scan(kind, view, image, request)
+            return pixels, view
         if self.scope and kind == "negative":  # PNG has no tag for polarity, and DICOM's is sometimes wrong
             pixels = pixels.max() - pixels
             view = self.view.view(pixels)
@@ -225,15 +244,3 @@ def _finding(box: Box, score: float | None, scale: Scale, logit: float) -> Findi
     probability = scale.probability(logit)
     label: Label = "suspicious" if probability >= scale.threshold else "likely benign"
     return Finding(box.rounded(), score, probability, label)
-
-
-def _with_facts(result: Result, facts: Facts) -> Result:
-    result = replace(result, side=facts.side, view=facts.view, study=facts.study)
-    if not (facts.spacing and result.findings):
-        return result
-    across, down = facts.spacing
-    measured = [
-        replace(finding, size_mm=(round(finding.box.width * across, 1), round(finding.box.height * down, 1)))
-        for finding in result.findings
-    ]
-    return replace(result, findings=tuple(measured), size_estimated=facts.spacing_estimated)

@@ -13,14 +13,17 @@ from mammo_infer.heads.linear import LinearHead
 from mammo_infer.heads.svm import SvmHead
 from mammo_infer.heads.trees import TreeHead
 from mammo_infer.measures.source import LesionMeasures
-from mammo_infer.preprocess.view import ViewSpec
+from mammo_infer.preprocess.view import ScanViewSpec, ViewSpec
 from mammo_infer.scope import ScopeCheck
 from mammo_infer.selection import Selection
 
 LOADERS: dict[tuple[str, str], Callable[[Part, EngineChoice], Any]] = {
     ("view", "trimmed"): ViewSpec.load,
     ("view", "whole"): ViewSpec.load,
+    ("view", "scan"): ScanViewSpec.load,
+    ("view", "whole-scan"): ScanViewSpec.load,
     ("scope", "thumbnail"): ScopeCheck.load,
+    ("scope", "scan"): ScopeCheck.load,
     ("finder", "heat-map"): Finder.load,
     ("features", "network"): LesionNetwork.load,
     ("features", "one-hot-network"): LesionNetwork.load_one_hot,

@@ -1,8 +1,9 @@
 """What the model says of one input."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+from mammo_infer.facts import Facts
 from mammo_infer.geometry import Box
 
 Label = Literal["suspicious", "likely benign", "no mass found"]
@@ -50,6 +51,18 @@ class Result:
     probabilities: dict[str, float] | None = None
     # A whole-image network's guess at where a mass would lie. Every image gets one, so it is no finding.
     location: Box | None = None
+    frame: int | None = None  # of a cine loop, from 1
+
+    def with_facts(self, facts: Facts) -> "Result":
+        result = replace(self, side=facts.side, view=facts.view, study=facts.study)
+        if not (facts.spacing and self.findings):
+            return result
+        across, down = facts.spacing
+        measured = [
+            replace(finding, size_mm=(round(finding.box.width * across, 1), round(finding.box.height * down, 1)))
+            for finding in self.findings
+        ]
+        return replace(result, findings=tuple(measured), size_estimated=facts.spacing_estimated)
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""

@@ -7,15 +7,20 @@ import numpy as np
 
 from mammo_infer.bundle import Part
 from mammo_infer.engines import EngineChoice, Network
-from mammo_infer.errors import OutOfScopeError
+from mammo_infer.errors import DOPPLER, SPLIT_SCREEN, OutOfScopeError
 from mammo_infer.geometry import Box
+from mammo_infer.images.grey import GreyImage
 from mammo_infer.preprocess.patches import z_score
 from mammo_infer.preprocess.view import View
+from mammo_infer.request import Request
 
 # "negative" is a whole mammogram with black and white swapped.
 PICTURE_KINDS = ("mammogram", "negative", "crop", "other")
+SCAN_KINDS = ("ultrasound", "split-screen", "other")
 _MIN_SIDE = 16
 _MAX_ELONGATION = 8
+# Flow is drawn in strong colours, which a tinted scan never reaches, and in patches thicker than calipers and text.
+_FLOW_SATURATION, _FLOW_SHARE = 0.35, 0.002
 
 
 def thumbnail(view: View, size: int) -> np.ndarray:
@@ -28,16 +33,17 @@ def thumbnail(view: View, size: int) -> np.ndarray:
 class ScopeCheck:
     network: Network
     size: int
+    kinds: tuple[str, ...] = PICTURE_KINDS
 
     @classmethod
     def load(cls, part: Part, engine: EngineChoice) -> "ScopeCheck":
-        return cls(engine.load(part), part.spec["size"])
+        return cls(engine.load(part), part.spec["size"], SCAN_KINDS if part.spec["kind"] == "scan" else PICTURE_KINDS)
 
     def chances(self, view: View) -> dict[str, float]:
         small = thumbnail(view, self.size)
         logits = self.network(thumbnail=np.stack([small, small[:, ::-1]])[..., None])["kind"].mean(axis=0)
         weights = np.exp(logits - logits.max())
-        return dict(zip(PICTURE_KINDS, (weights / weights.sum()).tolist(), strict=True))
+        return dict(zip(self.kinds, (weights / weights.sum()).tolist(), strict=True))
 
     def kind(self, view: View) -> str:
         """The kind that is more likely than all of the others together, if there is one."""
@@ -49,7 +55,7 @@ def check_has_content(view: View) -> None:
         raise OutOfScopeError("blank image; check the export, and the window that is stored in the file")
     short, long = sorted(view.pixels.shape)
     if short < _MIN_SIDE or long > _MAX_ELONGATION * short:
-        raise OutOfScopeError("too small or too narrow a picture to judge; send the mammogram at its full size")
+        raise OutOfScopeError("too small or too narrow a picture to judge; send it at its full size")
 
 
 def check_kind(kind: str | None, view: View, roi: Box | None, cropped: bool) -> None:
@@ -70,6 +76,28 @@ def check_kind(kind: str | None, view: View, roi: Box | None, cropped: bool) -> 
         raise OutOfScopeError(
             "too small for a whole mammogram; send the full size or, if it is one lesion, add --cropped"
         )
+
+
+def check_scan(kind: str | None, view: View, image: GreyImage, request: Request) -> None:
+    if image.colours is not None and _shows_flow(image.colours, view):
+        raise OutOfScopeError(DOPPLER)
+    if kind == "split-screen":
+        raise OutOfScopeError(SPLIT_SCREEN)
+    if kind == "other":
+        raise OutOfScopeError(
+            "the pixels don't look like an ultrasound scan; send one B-mode picture, with the skin at the top"
+        )
+    if request.roi:
+        _check_box(request.roi, view, on_a_breast=False)
+    elif view.is_tiny and not request.cropped:
+        raise OutOfScopeError("too small for a whole scan; send the full size or, if it is one lesion, add --cropped")
+
+
+def _shows_flow(colours: np.ndarray, view: View) -> bool:
+    x, y, width, height = map(int, view.mapping.to_source(view.frame).rounded())
+    scan = cv2.resize(colours[y : y + height, x : x + width], view.pixels.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    strong = (np.ptp(scan, axis=2) > _FLOW_SATURATION * colours.max()) * view.breast.mask
+    return bool(cv2.morphologyEx(strong, cv2.MORPH_OPEN, np.ones((4, 4), np.uint8)).mean() > _FLOW_SHARE)
 
 
 def _check_box(box: Box, view: View, on_a_breast: bool) -> None:

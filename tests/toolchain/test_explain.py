@@ -13,7 +13,6 @@ from mammo_export.networks.framework import keras, tf
 from mammo_infer import Box
 from mammo_infer.descriptors import NO_DESCRIPTORS
 from mammo_infer.manifest import read_manifest
-from mammo_infer.preprocess.patches import FLIP_SIGNS, flips
 from mammo_infer.request import Request
 
 
@@ -37,12 +36,14 @@ def test_grad_cam_from_the_bundle_matches_tensorflows_gradients(run, manifest):
     [judged] = explainer.examine(row.image, Request(row.box))[1]
     exact = Classifier.load(next((run / "stages").glob("refit-*")))
     below = keras.Model(exact.backbone.input, exact.backbone.layers[-1].input)
-    maps = below(flips(exact.patch.patch(judged.view, judged.box)))
+    maps = below(exact.patch.batch(judged.view, judged.box))
     with tf.GradientTape() as tape:
         tape.watch(maps)
         logits = exact.fusion.logits(tf.reduce_mean(maps, (1, 2)), np.repeat(exact.fusion.no_descriptors, 4, 0))
     heat = (maps * tf.reduce_sum(tape.gradient(logits, maps), (1, 2), keepdims=True)).numpy().sum(axis=-1)
-    wanted = np.mean([each[::down, ::across] for each, (across, down) in zip(heat, FLIP_SIGNS, strict=True)], axis=0)
+    wanted = np.mean(
+        [each[::down, ::across] for each, (across, down) in zip(heat, exact.patch.flips, strict=True)], axis=0
+    )
     assert judged.likelier == "malignant"
     np.testing.assert_allclose(explainer.maps(judged)["Grad-CAM"], cv2.resize(wanted, (32, 32)), rtol=0.25)
 

@@ -51,20 +51,22 @@ def run(
 ) -> None:
     """Run RECIPE, a shipped name or a TOML file, from manifests to a verified bundle in OUT/bundle.
 
-    With --from or --calibrate-only, RECIPE may be left out.
+    A manifest from `query` starts it from the bundle that asked. With that, --from or --calibrate-only, RECIPE may be
+    left out.
     """
     recipes, manifests = _recipes_and_manifests(words, data)
-    if not (recipes or base or calibrate_only):
-        raise click.UsageError("Missing argument 'RECIPE'.")
     manifests += map(_manifest, recipes[1:])
     with reporting_errors():
         from mammo_export.data.cases import read_cases
         from mammo_export.launch import launch
         from mammo_export.plan import Start, plan
+        from mammo_export.querying.query import queried_from
         from mammo_export.recipe_files import read_recipe
         from mammo_export.run_folder import claim, publish
 
-        start = Start(base, calibrate_only)
+        start = Start(base or queried_from(manifests), calibrate_only)
+        if not (recipes or start.bundle or calibrate_only):
+            raise click.UsageError("Missing argument 'RECIPE'.")
         recipe = recipes[0] if recipes else start.suitable_recipe()
         job, mode = plan(read_recipe(recipe), recipe, read_cases(manifests), start)
         with claim(out) as work:
@@ -82,15 +84,20 @@ def run(
 @_more_data
 @click.option("--out", required=True, type=_folder, help="Where to write results.json and report.html.")
 @click.option("--record", metavar="TITLE", help="Also store the results in the bundle and its model card.")
-def evaluate(bundle: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: Path, record: str | None) -> None:
+@click.option("--into", metavar="BUNDLE", help="Record them in this other bundle instead, as development figures.")
+def evaluate(
+    bundle: str, data: tuple[Path, ...], more_data: tuple[Path, ...], out: Path, record: str | None, into: str | None
+) -> None:
     """Measure BUNDLE through the runtime, on the manifests' test rows, or on all rows if they have no split.
 
     BUNDLE is a shipped name, a bundle's folder or its run's.
     """
+    if into and not record:
+        raise click.UsageError("--into needs --record TITLE.")
     with reporting_errors():
         from mammo_export.evaluation.evaluate import evaluate_bundle
 
-        click.echo(evaluate_bundle(bundle, [*data, *more_data], out, record))
+        click.echo(evaluate_bundle(bundle, [*data, *more_data], out, record, into))
 
 
 @main.command()
@@ -124,3 +131,20 @@ def compare(
         from mammo_export.plan import Start
 
         click.echo(compare(recipes, manifests, out, folds, seeds, list(figures), Start(base), ray))
+
+
+@main.command()
+@click.argument("bundle")
+@click.option("--pool", required=True, type=click.Path(exists=True, path_type=Path), help="A folder or a manifest.")
+@click.option("-n", "count", type=click.IntRange(1, 1000), default=50, show_default=True, help="How many to ask for.")
+@click.option("--out", type=_folder, default="query", show_default=True, help="A new or empty folder.")
+@click.option("--labelled", multiple=True, type=_manifest, help="Skip its images, as well as those of BUNDLE's run.")
+def query(bundle: str, pool: Path, count: int, out: Path, labelled: tuple[Path, ...]) -> None:
+    """List the pool's images that BUNDLE is least sure of, in a manifest to label and a contact sheet.
+
+    BUNDLE is a shipped name, a bundle's folder or its run's.
+    """
+    with reporting_errors():
+        from mammo_export.querying.query import write_query
+
+        click.echo(write_query(bundle, pool, count, out, list(labelled)))

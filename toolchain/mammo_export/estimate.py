@@ -69,7 +69,9 @@ def _seconds(job: Job, stage: Stage, amount: _Amount) -> float:
         case "train-scope":
             return _training(settings.epochs * 0.8 * amount.images, _TRUNK_SHARE * (settings.size / 128) ** 2, 3)
         case "train-finder":
-            return _training(settings.epochs * 0.8 * amount.images, _TRUNK_SHARE * (settings.patch / 128) ** 2)
+            is_scan = any(each.settings.to_dict().get("modality") == "ultrasound" for each in job.recipe.stages)
+            pixels = settings.height * settings.width if is_scan else settings.patch**2
+            return _training(settings.epochs * 0.8 * amount.images, _TRUNK_SHARE * pixels / 128**2)
         case "quantize-finder":
             return _training(settings.epochs * 0.8 * amount.images, 2 * _TRUNK_SHARE * 11)
         case "choose-preprocessing":

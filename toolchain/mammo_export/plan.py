@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import cast
@@ -16,11 +17,12 @@ from mammo_export.run_folder import open_bundle
 from mammo_export.stage import BASE
 from mammo_infer.bundle import Bundle
 from mammo_infer.errors import MammoError
+from mammo_infer.facts import MAMMOGRAM
 from mammo_infer.images import read_image
 from mammo_infer.model import Model
 from mammo_infer.preprocess.view import MIN_WHOLE_SIDE
 
-SHIPPED_BASE = "mammogram"
+_RECIPE_FOR_VIEW = {"whole": "whole-image", "scan": "ultrasound", "whole-scan": "ultrasound-active-learning"}
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,15 @@ class Start:
     bundle: str | None = None
     calibrate_only: bool = False
 
-    def open(self) -> Bundle:
-        bundle = open_bundle(self.bundle or SHIPPED_BASE)
+    def open(self, modality: str = MAMMOGRAM) -> Bundle:
+        bundle = open_bundle(self.bundle or modality)
         if not bundle.shipped:
             Model.load(bundle.folder)  # refuses a damaged one
         return bundle
 
     def suitable_recipe(self) -> str:
         parts = self.open().index["parts"]
-        return "whole-image" if parts["view"]["kind"] == "whole" else "mammogram" if "finder" in parts else "lesion"
+        return _RECIPE_FOR_VIEW.get(parts["view"]["kind"]) or ("mammogram" if "finder" in parts else "lesion")
 
 
 def plan(
@@ -54,24 +56,28 @@ def plan(
 
     plain = check_recipe(written, title)  # a slip is one even in a stage that the mode leaves out
     modes: list[Mode] = ["calibrate-only"] if start.calibrate_only else ["fine-tune"] if start.bundle else []
-    recipe, base = checked(*modes), start.open()
+    modality = next((stage["modality"] for stage in written.stages.values() if "modality" in stage), MAMMOGRAM)
+    recipe, open_base = checked(*modes), cache(partial(start.open, modality))
     whole = any(stage.get("whole") for stage in written.stages.values())
-    if modes and whole != (base.index["parts"]["view"]["kind"] == "whole"):
+    if modes and (whole, modality) != (
+        (index := open_base().index)["parts"]["view"]["kind"].startswith("whole"),
+        index["modality"],
+    ):
         raise RecipeError(f"{title} does not suit the bundle to start from; use the '{start.suitable_recipe()}' recipe")
-    if "fine-tune" in modes and "backbone" not in base.index["parts"]["features"]:
+    if "fine-tune" in modes and "backbone" not in open_base().index["parts"]["features"]:
         raise RecipeError("the bundle to start from has no network to fine-tune; run its recipe on all of the data")
 
     need = None
     if stage := recipe.last("split"):
-        earlier = split.known_roles(base.folder.parent) if modes else {}
+        earlier = split.known_roles(open_base().folder.parent) if modes else {}
         roles = split.assign_roles(cases, cast(split.Settings, stage.settings), earlier)
         if written.modes.get("breast-labels") and not whole:
             need = _need_for_marks([case for case in cases if roles[case.patient] != split.TEST], roles)
     if need:
         modes = [*(modes or cast(list[Mode], ["fine-tune"])), "breast-labels"]
         recipe = checked(*modes)
-    job = Job(recipe, cases, base if recipe.reads(BASE) else None)
-    words = _in_words(modes, whole, need, f"{base.index['name']} {base.index['version']}")
+    job = Job(recipe, cases, open_base() if recipe.reads(BASE) else None)
+    words = _in_words(modes, whole, need, f"{job.base.index['name']} {job.base.index['version']}" if job.base else "")
     replaced = {name for changes in map(written.modes.get, modes) if changes for name in changes.replaced}
     if unused := [stage.name for stage in plain.stages if stage.name in replaced or (modes and stage.kind == "views")]:
         words += f" The recipe's settings for these stages don't apply: {', '.join(unused)}."
@@ -103,7 +109,7 @@ def _refuse_forgotten_boxes(lesions: list[Case], unboxed: list[Case]) -> None:
 
 def _is_whole(case: Case) -> bool:
     try:
-        return max(read_image(Path(case.image)).pixels.shape) >= MIN_WHOLE_SIDE
+        return max(read_image(Path(case.image), modality=None).pixels.shape) >= MIN_WHOLE_SIDE
     except MammoError as error:
         raise DataError(f"{case.where}: {case.image}: {error}") from error
 

@@ -10,6 +10,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from mammo_export.errors import RecipeError
+from mammo_export.networks.backbones import BACKBONES
 from mammo_export.recipe_files import Table, Written, by_role, explain
 from mammo_export.stage import HEADS, SOURCES, STAGES, StageSettings, load_stage
 
@@ -130,6 +131,10 @@ def _check_inputs(stage: Stage, recipe: Recipe) -> None:
         raise RecipeError(
             f"it must read the stage '{selection.name}', or the head would get other values than it learned"
         )
+    if stage.kind == "quantize-classifier":
+        backbone = recipe.origin(stage).settings.to_dict().get("backbone")
+        if backbone and not BACKBONES[backbone].quantizable:
+            raise RecipeError(f"{backbone} has no int8 form; make it the teacher of another backbone")
     if "generator" in stage.inputs:
         made_for = recipe[stage.inputs["generator"]].inputs["preprocessing"]
         if recipe.origin(stage).inputs.get("preprocessing") != made_for:

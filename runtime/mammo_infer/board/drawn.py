@@ -69,7 +69,7 @@ def drawn_dicom() -> Iterator[Path]:
 class _Admitting(ScopeCheck):
     def kind(self, view: View) -> str:
         super().kind(view)
-        return "mammogram"
+        return self.kinds[0]
 
 
 def admitting(model: Model) -> Model:

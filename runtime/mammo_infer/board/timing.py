@@ -19,14 +19,14 @@ Name = TypeVar("Name", bound=Hashable)
 
 def stages(model: Model, path: Path) -> Calls:
     """The whole job, and each of its stages with its input ready."""
-    pixels = read_image(path).pixels
+    pixels = read_image(path, modality=model.modality).pixels
     view = model.view.view(pixels)
     side = 0.1 * view.breast.box.side
     lesion = Box.around(*view.breast.box.centre, side, side)
     scope, finder = model.scope, model.finder
     calls: Calls = {
         WHOLE_JOB: lambda: model.predict(path, None if finder or model.view.whole else view.mapping.to_source(lesion)),
-        "read": lambda: read_image(path, model.engine.threads),
+        "read": lambda: read_image(path, model.engine.threads, model.modality),
         "trim and shrink": lambda: model.view.view(pixels),
     }
     if scope:

@@ -3,15 +3,27 @@
 from pathlib import Path
 
 from mammo_infer.errors import OutOfScopeError, UnreadableError
+from mammo_infer.facts import MAMMOGRAM
 from mammo_infer.images.errors import decoding
 from mammo_infer.images.formats import detect_format
-from mammo_infer.images.grey import MAX_FILE_BYTES, TOO_MANY_BYTES, GreyImage
+from mammo_infer.images.grey import MAX_FILE_BYTES, TOO_MANY_BYTES, GreyImage, check_is_grey
 
 __all__ = ["GreyImage", "read_image"]
 
 
-def read_image(path: Path, threads: int = 1) -> GreyImage:
-    """Raises `UnreadableError` for a broken file, and `OutOfScopeError` for the wrong kind of image."""
+def read_image(path: Path, threads: int = 1, modality: str | None = MAMMOGRAM) -> GreyImage:
+    """Raises `UnreadableError` for a broken file, and `OutOfScopeError` for one that is not of the `modality`.
+
+    With None, either will do.
+    """
+    image = _read(path, threads, modality)
+    if MAMMOGRAM in (modality, image.facts.modality):
+        with decoding(image.facts):
+            check_is_grey(image)
+    return image
+
+
+def _read(path: Path, threads: int, modality: str | None) -> GreyImage:
     with decoding():
         kind, size = detect_format(path), path.stat().st_size
         if kind is None:
@@ -21,7 +33,7 @@ def read_image(path: Path, threads: int = 1) -> GreyImage:
         if kind == "DICOM":
             from mammo_infer.images.dicom import read_dicom
 
-            return read_dicom(path, threads)
+            return read_dicom(path, threads, modality)
         from mammo_infer.images.raster import read_raster
 
         return read_raster(path, kind)

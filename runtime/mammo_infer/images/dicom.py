@@ -1,8 +1,10 @@
 """A DICOM file: header first, so that nothing is decoded for an image that will be refused."""
 
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pydicom
 from pydicom import uid
 from pydicom.filereader import read_dataset, read_preamble
@@ -11,7 +13,9 @@ from mammo_infer.errors import OutOfScopeError, UnreadableError
 from mammo_infer.images.dicom_decode import stored_values
 from mammo_infer.images.dicom_display import displayed
 from mammo_infer.images.dicom_facts import read_facts
+from mammo_infer.images.dicom_regions import scan_region
 from mammo_infer.images.dicom_scope import check_tags
+from mammo_infer.images.dicom_tags import frame_count
 from mammo_infer.images.errors import decoding
 from mammo_infer.images.grey import MAX_PIXELS, TOO_MANY_PIXELS, GreyImage, check_size
 
@@ -21,19 +25,30 @@ _SYNTAX_OF_ENCODING = {
     (False, False): uid.ExplicitVRBigEndian,
 }
 _MAX_INFLATED_BYTES = 2 * MAX_PIXELS + 10**7
+# Of a cine loop, this many are read, evenly spaced.
+MAX_FRAMES = 16
 
 
-def read_dicom(path: Path, threads: int) -> GreyImage:
+def read_dicom(path: Path, threads: int, modality: str | None) -> GreyImage:
     deflated = _check_inflated_size(path)
     dataset = pydicom.dcmread(path, force=True, defer_size=None if deflated else "1 MB")
     facts = read_facts(dataset)
     with decoding(facts):
-        check_tags(dataset, facts)
+        check_tags(dataset, facts, modality)
         check_size(dataset.get("Rows") or 0, dataset.get("Columns") or 0)
         if "PixelData" not in dataset:
             raise UnreadableError("no pixel data: the file is damaged or was cut short; export it again")
         dataset.file_meta.TransferSyntaxUID = transfer_syntax(dataset)
-        return GreyImage(displayed(stored_values(dataset, threads), dataset), facts)
+        count, region = frame_count(dataset), scan_region(dataset)
+        if count > 1:
+            check_size(min(count, MAX_FRAMES) * dataset.Rows, dataset.Columns)
+        frames = {
+            index + 1: replace(
+                GreyImage.of(displayed(stored_values(dataset, threads, index), dataset)), facts=facts, region=region
+            )
+            for index in np.linspace(0, count - 1, min(count, MAX_FRAMES)).round().astype(int).tolist()
+        }
+        return replace(frames[1], frames=frames) if count > 1 else frames[1]
 
 
 def transfer_syntax(dataset: pydicom.Dataset) -> uid.UID:

@@ -1,5 +1,7 @@
 """Decode one frame's stored values. imagecodecs is faster than pydicom's plugins, and reads 12-bit JPEG."""
 
+from itertools import islice
+
 import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
@@ -9,6 +11,7 @@ from pydicom.pixels.processing import convert_color_space
 from mammo_infer.errors import UnreadableError
 from mammo_infer.images.codestreams import check_is_whole, jpeg2000_shape, jpeg_shape
 from mammo_infer.images.dicom_bits import stored_bits
+from mammo_infer.images.dicom_tags import frame_count
 
 # Decoders go by name, since imagecodecs loads each one's library on first use.
 _CODECS = {
@@ -18,32 +21,37 @@ _CODECS = {
 }
 
 
-def stored_values(dataset: Dataset, threads: int) -> np.ndarray:
+def stored_values(dataset: Dataset, threads: int, index: int = 0) -> np.ndarray:
     """Rows by columns, with a last axis of RGB for a colour image."""
     syntax = dataset.file_meta.TransferSyntaxUID
     shape = dataset.Rows, dataset.Columns, dataset.get("SamplesPerPixel") or 1
     if shape[2] not in (1, 3) or dataset.BitsAllocated not in (8, 16, 32):
         raise UnreadableError("the header describes no valid picture; export the file again")
     if syntax in _CODECS:
-        values = _decompress(dataset, shape, threads)
+        values = _decompress(dataset, _frame(dataset, index), shape, threads)
     elif syntax not in (*uid.UncompressedTransferSyntaxes, uid.RLELossless):
         raise UnreadableError("compressed in a way that is not supported; export it uncompressed")
     elif shape[2] > 1 or not syntax.is_little_endian:
-        dataset.pixel_array_options(index=0, correct_unused_bits=False)
+        dataset.pixel_array_options(index=index, correct_unused_bits=False)
         values = dataset.pixel_array.astype(dataset.pixel_array.dtype.newbyteorder("="), copy=False)
     else:
         dtype = np.dtype(f"<u{dataset.BitsAllocated // 8}")
-        raw = imagecodecs.dicomrle_decode(_frame(dataset), dtype) if syntax.is_compressed else dataset.PixelData
-        values = np.frombuffer(raw, dtype, count=shape[0] * shape[1]).reshape(shape[:2])
+        count = shape[0] * shape[1]
+        if syntax.is_compressed:
+            values = np.frombuffer(imagecodecs.dicomrle_decode(_frame(dataset, index), dtype), dtype, count)
+        else:
+            values = np.frombuffer(dataset.PixelData, dtype, count, index * count * dtype.itemsize)
+        values = values.reshape(shape[:2])
     return values if values.ndim == 3 else stored_bits(values, dataset)
 
 
-def _frame(dataset: Dataset) -> bytes:
-    return next(generate_frames(dataset.PixelData, number_of_frames=1))
+def _frame(dataset: Dataset, index: int) -> bytes:
+    frames = generate_frames(dataset.PixelData, number_of_frames=frame_count(dataset))
+    return next(islice(frames, index, None))
 
 
-def _decompress(dataset: Dataset, shape: tuple[int, int, int], threads: int) -> np.ndarray:
-    syntax, frame = dataset.file_meta.TransferSyntaxUID, _frame(dataset)
+def _decompress(dataset: Dataset, frame: bytes, shape: tuple[int, int, int], threads: int) -> np.ndarray:
+    syntax = dataset.file_meta.TransferSyntaxUID
     decoder, claimed_shape = _CODECS[syntax]
     check_is_whole(frame)
     if claimed_shape(frame) != shape:

@@ -6,15 +6,15 @@ from pydicom import Dataset
 from pydicom.pixels.processing import apply_color_lut
 
 from mammo_infer.images.dicom_tags import first_item, functional_group, numbers, text
-from mammo_infer.images.grey import colour_to_grey, stretch, to_unsigned
+from mammo_infer.images.grey import stretch, to_unsigned
 
 
 def displayed(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """It may overwrite `stored`."""
+    """Grey, or RGB. It may overwrite `stored`."""
     if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
         stored = apply_color_lut(stored, dataset)[..., :3]
     if stored.ndim == 3:
-        return colour_to_grey(to_unsigned(stored))
+        return to_unsigned(stored)
     if stored.itemsize > 2:
         return _display_values(stored, dataset)
 

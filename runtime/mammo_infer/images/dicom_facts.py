@@ -3,9 +3,10 @@
 import hashlib
 import re
 
-from pydicom import Dataset
+from pydicom import Dataset, uid
 
-from mammo_infer.facts import Facts
+from mammo_infer.facts import MAMMOGRAM, ULTRASOUND, Facts
+from mammo_infer.images.dicom_regions import region_spacing
 from mammo_infer.images.dicom_tags import first_item, functional_group, positive_numbers, text, words
 
 _SIDES = {"L": "left", "LEFT": "left", "R": "right", "RIGHT": "right"}
@@ -22,6 +23,7 @@ _VIEWS = {
     "XCCL": ("399192008", "R-1024A"),
     "XCCM": ("399101009", "R-1024B"),
 }
+BREAST = re.compile(r"BREAST|\bMAMM?AR?|\bSEINS?\b|\bBRUST\b|\bBORST\b|\bMAMMELL")
 _SYNTHESIZED = re.compile(r"(GENERATED|TOMO).2D|\bC-VIEW|V-PREVIEW|(INTELLIGENT|INSIGHT).?2D|\bSYNTHE[ST]I")
 
 
@@ -34,8 +36,28 @@ def read_facts(dataset: Dataset) -> Facts:
         spacing=spacing,
         spacing_estimated=estimated,
         synthesized=bool(_SYNTHESIZED.search(f"{text(dataset, 'ImageType')} {text(dataset, 'SeriesDescription')}")),
+        modality=_modality(dataset),
+        names_the_breast=bool(BREAST.search(" ".join(anatomy(dataset)))),
         study=hashlib.sha256(study.encode(errors="replace")).hexdigest() if study else None,
     )
+
+
+def sop_class(dataset: Dataset) -> uid.UID:
+    return uid.UID(text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID"))
+
+
+def anatomy(dataset: Dataset) -> tuple[str, str]:
+    """What is said of the body part: by its own tags, and by the descriptions and the scanner's preset."""
+    stated = text(dataset, "BodyPartExamined"), text(first_item(dataset, "AnatomicRegionSequence"), "CodeMeaning")
+    implied = [text(dataset, keyword) for keyword in ("StudyDescription", "SeriesDescription", "ProtocolName")]
+    return " ".join(stated).replace("_", " "), " ".join([*implied, *words(dataset, "ImageType")[2:3]]).replace("_", " ")
+
+
+def _modality(dataset: Dataset) -> str | None:
+    stated = text(dataset, "Modality")
+    if stated in ("", "OT", "SC"):
+        return ULTRASOUND if sop_class(dataset).name.startswith("Ultrasound") else None
+    return ULTRASOUND if stated == "US" else MAMMOGRAM if stated in ("MG", "CR", "DX", "DR", "RG") else None
 
 
 def _side(dataset: Dataset) -> str | None:
@@ -56,6 +78,8 @@ def _view(dataset: Dataset) -> str | None:
 
 def _spacing(dataset: Dataset) -> tuple[tuple[float, float] | None, bool]:
     """Across and down, the reverse of DICOM's order; and whether it is an estimate (PS3.3 10.7.1.1)."""
+    if scanned := region_spacing(dataset):
+        return scanned, False
     detector = positive_numbers(dataset, "ImagerPixelSpacing")
     stated = positive_numbers(functional_group(dataset, "PixelMeasuresSequence") or dataset, "PixelSpacing")
     if len(stated) == 2 and (stated != detector or words(dataset, "PixelSpacingCalibrationType")):

@@ -1,16 +1,20 @@
-"""Refuse a DICOM object whose tags say that it is not a standard 2D mammogram."""
+"""Refuse a DICOM object whose tags say that it is neither a standard 2D mammogram nor a plain breast scan."""
 
 import re
+from itertools import combinations
 
 from pydicom import Dataset, uid
 
-from mammo_infer.errors import OutOfScopeError
-from mammo_infer.facts import Facts
-from mammo_infer.images.dicom_tags import first_item, positive_numbers, text, words
+from mammo_infer.errors import DOPPLER, SPLIT_SCREEN, OutOfScopeError
+from mammo_infer.facts import MAMMOGRAM, ULTRASOUND, Facts
+from mammo_infer.images.dicom_facts import BREAST, anatomy, sop_class
+from mammo_infer.images.dicom_regions import regions, tissue_regions
+from mammo_infer.images.dicom_tags import first_item, frame_count, positive_numbers, text, words
 
 # Real mammograms also arrive with no modality, or tagged as plain X-ray, scanned film or "other".
-_POSSIBLE_MODALITIES = {"", "MG", "CR", "DX", "DR", "RG", "OT", "SC"}
-_MODALITY_NAMES = {"CT": "CT image", "MR": "MR image", "US": "ultrasound image", "PT": "PET image", "SR": "report"}
+_POSSIBLE_MODALITIES = {"", "MG", "CR", "DX", "DR", "RG", "OT", "SC", "US"}
+_READS = {MAMMOGRAM: "mammograms", ULTRASOUND: "breast ultrasound", None: "mammograms and breast ultrasound"}
+_MODALITY_NAMES = {"CT": "CT image", "MR": "MR image", "PT": "PET image", "SR": "report"}
 _RAW_CLASSES = {
     uid.DigitalMammographyXRayImageStorageForProcessing,
     uid.DigitalXRayImageStorageForProcessing,
@@ -24,6 +28,15 @@ _OTHER_BODY_PARTS = re.compile(
     r"SCAPULA|SHOULDER|SINUS|SKULL|[CTLS]{0,2}SPINE|STERNUM|STOMACH|THIGH|THORAX|THUMB|THYROID|TIBIA|TOE|WHOLEBODY|WRIST)"
     r"(S|ABDOMEN|PELVIS|ABDPELVIS|NECK)?\b"
 )
+# The other things that ultrasound looks at, with the presets of PS3.3 C.8.5.6.1.1.
+_OTHER_SCANS = re.compile(
+    r"\b(ABDOMINAL|AORTA|AXILLA|(EPI|INTRA|PERI|FETAL |ECHO)?CARDI(AC|AL|OGRAM)|CAROTID|ENDO(CAVITARY|RECTAL|VAGINAL)|"
+    r"FETAL|FETUS|GALL ?BLADDER|GROIN|GYN(A?ECOLOG\w+)?|(INTRA)?VASCULAR|MSK|MUSCULOSKELETAL|OB|OBSTETRIC\w*|OVARY|"
+    r"PANCREAS|PAROTID|PELVIC|RENAL|RETROPERITONEAL|SCROTAL|SCROTUM|SPLEEN|TEE|TESTI(S|CLE)|TRANSCRANIAL|TTE|UTERUS|"
+    r"ARTERY|VEIN)\b"
+)
+# Colour flow and the Doppler traces, as types of region; and with M-mode and power Doppler, as ImageType's bits.
+_DOPPLER_REGIONS, _DOPPLER_MODES = range(2, 9), 0x013E
 # Each special view's codes (PS3.16 CID 4014 and 4015) and the words that units write for it.
 _SPECIAL_VIEWS = {
     "specimen": re.compile(r"127457009|G-8310|SPECIMEN"),
@@ -37,37 +50,64 @@ _SPECIAL_VIEWS = {
 _MAX_MAGNIFICATION = 1.3
 
 
-def check_tags(dataset: Dataset, facts: Facts) -> None:
-    sop_class = uid.UID(text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID"))
-    if sop_class.type == "SOP Class" and "Image" not in sop_class.name:
-        raise OutOfScopeError(f"a report or other object with no picture ({sop_class.name}); send a 2D mammogram")
-    if (modality := text(dataset, "Modality")) not in _POSSIBLE_MODALITIES:
-        raise OutOfScopeError(f"{_MODALITY_NAMES.get(modality, 'another modality')}; this model reads mammograms")
-    region = f"{text(dataset, 'BodyPartExamined')} {text(first_item(dataset, 'AnatomicRegionSequence'), 'CodeMeaning')}"
-    part = _OTHER_BODY_PARTS.search(region.replace("_", " "))
+def check_tags(dataset: Dataset, facts: Facts, wanted: str | None = MAMMOGRAM) -> None:
+    """With None, either modality will do."""
+    kind, modality, reads = sop_class(dataset), text(dataset, "Modality"), _READS[wanted]
+    if kind.type == "SOP Class" and "Image" not in kind.name:
+        raise OutOfScopeError(f"a report or other object with no picture ({kind.name}); send a 2D mammogram or a scan")
+    if modality not in _POSSIBLE_MODALITIES:
+        raise OutOfScopeError(f"{_MODALITY_NAMES.get(modality, 'another modality')}; this model reads {reads}")
+    if wanted and facts.modality not in (None, wanted):
+        raise OutOfScopeError(f"{'X-ray' if wanted == ULTRASOUND else 'ultrasound'} image; this model reads {reads}")
+    if ULTRASOUND in (wanted, facts.modality):
+        _check_scan(dataset, facts)
+    else:
+        _check_mammogram(dataset, facts)
+
+
+def _check_scan(dataset: Dataset, facts: Facts) -> None:
+    stated, implied = anatomy(dataset)
+    # A scanner's preset and a study's title are weaker than the body part's own tags, and than any word for the breast.
+    for said, is_excused in ((stated, BREAST.search(stated)), (implied, facts.names_the_breast)):
+        part = _OTHER_BODY_PARTS.search(said) or _OTHER_SCANS.search(said)
+        if part and not is_excused and not (facts.names_the_breast and part[0] in ("CHEST", "THORAX")):
+            raise OutOfScopeError(f"tagged as a scan of another body part ({part[0]}); this model reads the breast")
+    [*_, modes] = words(dataset, "ImageType")[3:4] or [""]
+    if any(region.get("RegionDataType") in _DOPPLER_REGIONS for region in regions(dataset)) or (
+        re.fullmatch(r"[0-9A-F]{4}", modes) and int(modes, 16) & _DOPPLER_MODES
+    ):
+        raise OutOfScopeError(DOPPLER)
+    pairs = combinations(sorted(tissue_regions(dataset), key=lambda box: box.area), 2)
+    if any(smaller.intersection(larger).area < smaller.area / 2 for smaller, larger in pairs):
+        raise OutOfScopeError(SPLIT_SCREEN)
+
+
+def _check_mammogram(dataset: Dataset, facts: Facts) -> None:
+    kind, modality = sop_class(dataset), text(dataset, "Modality")
+    part = _OTHER_BODY_PARTS.search(anatomy(dataset)[0])
     # Some mammography units leave the body part at its default, the chest.
     if part and "BREAST" not in text(dataset, "BodyPartExamined") and (modality, part[0]) != ("MG", "CHEST"):
         raise OutOfScopeError(f"tagged as body part {part[0]}; this model reads mammograms")
-    if sop_class in _RAW_CLASSES or text(dataset, "PresentationIntentType") == "FOR PROCESSING":
+    if kind in _RAW_CLASSES or text(dataset, "PresentationIntentType") == "FOR PROCESSING":
         raise OutOfScopeError("raw (FOR PROCESSING) image; send the FOR PRESENTATION image instead")
-    _check_is_2d(dataset, sop_class, facts)
+    _check_is_2d(dataset, facts)
     if special := _special_view(dataset):
         raise OutOfScopeError(
             f"{special} view, which the model was not trained on; send a standard view, such as CC or MLO"
         )
 
 
-def _check_is_2d(dataset: Dataset, sop_class: uid.UID, facts: Facts) -> None:
-    [frames, *_] = positive_numbers(dataset, "NumberOfFrames") or [1]
+def _check_is_2d(dataset: Dataset, facts: Facts) -> None:
+    frames = frame_count(dataset)
     image_type = words(dataset, "ImageType")
     tomosynthesis = (
-        sop_class in _TOMOSYNTHESIS_CLASSES
+        sop_class(dataset) in _TOMOSYNTHESIS_CLASSES
         or any(word.startswith("TOMO") or word == "VOLUME" for word in image_type)
         or re.search(r"TOMO\w* (RECON|PROJ|SLICE)", text(dataset, "SeriesDescription"))
     )
     if frames > 1:
         kind = "tomosynthesis volume" if tomosynthesis else "multi-frame image"
-        raise OutOfScopeError(f"{kind} ({frames:.0f} frames); send a 2D mammogram instead")
+        raise OutOfScopeError(f"{kind} ({frames} frames); send a 2D mammogram instead")
     if tomosynthesis and not facts.synthesized:
         raise OutOfScopeError("tomosynthesis slice or projection; send a 2D mammogram instead")
     if {"SUBTRACTION", "RECOMBINED", "HIGH_ENERGY"} & set(image_type):

@@ -40,3 +40,7 @@ def functional_group(dataset: Dataset, keyword: str) -> Dataset:
     """Enhanced objects, in which some units store a synthesized 2D image, nest their tags (PS3.3 C.7.6.16)."""
     shared, own = (first_item(dataset, f"{scope}FunctionalGroupsSequence") for scope in ("Shared", "PerFrame"))
     return first_item(shared, keyword) or first_item(own, keyword)
+
+
+def frame_count(dataset: Dataset) -> int:
+    return max(int(next(iter(positive_numbers(dataset, "NumberOfFrames")), 1)), 1)

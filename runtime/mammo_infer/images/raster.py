@@ -1,5 +1,6 @@
 """PNG, JPEG, PGM and TIFF. Pillow keeps only 8 bits of a colour file, so it decodes little besides JPEG."""
 
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from mammo_infer.errors import OutOfScopeError
 from mammo_infer.images.codestreams import check_is_whole, jpeg_shape
-from mammo_infer.images.grey import TOO_MANY_PIXELS, GreyImage, check_size, colour_to_grey, to_unsigned
+from mammo_infer.images.grey import TOO_MANY_PIXELS, GreyImage, check_size, to_unsigned
 
 _MAX_TIFF_PAGES = 8
 # For each EXIF orientation: whether to transpose, then the steps down and across.
@@ -28,8 +29,8 @@ _UPRIGHT = {
 def read_raster(path: Path, kind: str) -> GreyImage:
     samples, orientation = _read_tiff(path) if kind == "TIFF" else _read_other(path)
     transpose, down, across = _UPRIGHT.get(orientation, (False, 1, 1))
-    grey = _to_grey(samples)
-    return GreyImage(np.ascontiguousarray((grey.T if transpose else grey)[::down, ::across]))
+    upright = (samples.swapaxes(0, 1) if transpose else samples)[::down, ::across]
+    return _to_grey(np.ascontiguousarray(to_unsigned(upright)))
 
 
 def _read_other(path: Path) -> tuple[np.ndarray, int]:
@@ -83,13 +84,11 @@ def _read_tiff(path: Path) -> tuple[np.ndarray, int]:
         return samples, int(page.tags.valueof("Orientation", 1))
 
 
-def _to_grey(samples: np.ndarray) -> np.ndarray:
-    samples = to_unsigned(samples)
+def _to_grey(samples: np.ndarray) -> GreyImage:
     if samples.ndim == 2:
-        return samples
-    channels = samples.shape[2]
-    grey = colour_to_grey(samples) if channels >= 3 else samples[..., 0]
-    alpha = samples[..., -1]
+        return GreyImage(samples)
+    channels, alpha = samples.shape[2], samples[..., -1]
+    image = GreyImage.of(samples[..., :3] if channels >= 3 else np.ascontiguousarray(samples[..., 0]))
     if channels in (2, 4) and alpha.min() != alpha.max():  # what is transparent is background
-        return cv2.multiply(grey, alpha, scale=1 / int(alpha.max()))
-    return grey
+        return replace(image, pixels=cv2.multiply(image.pixels, alpha, scale=1 / int(alpha.max())))
+    return image

@@ -13,22 +13,27 @@ from mammo_infer.preprocess.view import View
 
 # Network inputs are z-scores clipped to this, which fixes their int8 scale.
 INPUT_LIMIT = 4.0
-FLIPS = 4
-# What each of `flips` does to an offset from the middle, across and down.
-FLIP_SIGNS = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
+# The mirror images whose outputs are averaged, as steps across and down.
+_FLIPS = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
 
 
 @dataclass(frozen=True)
 class PatchSpec:
     """A square `context` times the lesion's long side, scaled to `size` and passed through `steps`.
 
-    With `stretch`, the window has the lesion's own proportions, and is stretched into the square.
+    With `stretch`, the window has the lesion's own proportions, and is stretched into the square. An `upright`
+    patch is never turned upside down: in ultrasound, a shadow falls below what casts it.
     """
 
     size: int
     context: float
     steps: list[Step]
     stretch: bool = False
+    upright: bool = False
+
+    @property
+    def flips(self) -> np.ndarray:
+        return _FLIPS[::2] if self.upright else _FLIPS
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not False}
@@ -49,6 +54,11 @@ class PatchSpec:
     def patch(self, view: View, lesion: Box) -> np.ndarray:
         return self.finish(cut_square(view.pixels, self.window(view, lesion), self.size))
 
+    def batch(self, view: View, lesion: Box) -> np.ndarray:
+        """The patch in each of its flips."""
+        patch = self.patch(view, lesion)
+        return np.stack([patch[::down, ::across] for across, down in self.flips])[..., None]
+
 
 def cut_square(pixels: np.ndarray, window: Box, size: int, angle: float = 0.0) -> np.ndarray:
     """The window, turned by `angle` degrees and resampled. Beyond the frame, the image is mirrored."""
@@ -68,11 +78,6 @@ def square_matrix(window: Box, size: int, angle: float = 0.0) -> np.ndarray:
     matrix *= stretch[:, None]
     matrix[:, 2] += (1 - stretch) * (size - 1) / 2
     return matrix
-
-
-def flips(patch: np.ndarray) -> np.ndarray:
-    """The four mirror images whose outputs are averaged, as a batch."""
-    return np.stack([patch, patch[::-1], patch[:, ::-1], patch[::-1, ::-1]])[..., None]
 
 
 def breast_canvas(view: View, height: int, width: int) -> tuple[np.ndarray, Mapping]:

@@ -33,14 +33,16 @@ class _Study:
 class Summary:
     def __init__(self) -> None:
         self.statuses: Counter[str] = Counter()
+        self.modalities: set[str] = set()
         self._labels: Counter[str] = Counter()
         self._studies: dict[str, _Study] = {}
         self._ungrouped = 0
 
     def add(self, result: Result) -> None:
         self.statuses[result.status] += 1
-        if result.label:
+        if result.label and result.modality:
             self._labels[result.label] += 1
+            self.modalities.add(result.modality)
         if not result.study:  # grouping by folder could put two patients together
             self._ungrouped += 1
             return

@@ -11,6 +11,9 @@ from mammo_infer.result import Result
 _OF_RESULT = ("path", "status", "label", "probability", "threshold", "side", "view", "reason", "overlay")
 _OF_FINDING = ("x", "y", "width", "height", "width_mm", "height_mm", "finding_score", "finding_probability")
 _HEADER = (*_OF_RESULT, "notes", "model", "findings", *_OF_FINDING)
+_CLASSES = ("normal", "benign", "malignant")
+# These follow a manifest's columns.
+_LAST = (*(f"{name}_probability" for name in _CLASSES), "cine_frame")
 
 
 def check_destination(path: Path) -> None:
@@ -27,9 +30,14 @@ def check_destination(path: Path) -> None:
 
 @contextmanager
 def results_table(path: Path, manifest_columns: Sequence[str]) -> Iterator[Callable[[Result], None]]:
-    passed = [f"manifest_{name}" if name in _HEADER else name for name in manifest_columns]
-    with csv_writer(path, [*_HEADER, *passed]) as write:
-        yield lambda result: write([*_cells(result), *((result.columns or {}).get(name) for name in manifest_columns)])
+    passed = [f"manifest_{name}" if name in (*_HEADER, *_LAST) else name for name in manifest_columns]
+
+    def row(result: Result) -> list[object]:
+        given, classes = result.columns or {}, result.probabilities or {}
+        return [*_cells(result), *map(given.get, manifest_columns), *map(classes.get, _CLASSES), result.frame]
+
+    with csv_writer(path, [*_HEADER, *passed, *_LAST]) as write:
+        yield lambda result: write(row(result))
 
 
 def _cells(result: Result) -> list[object]:

@@ -10,10 +10,13 @@ NOTICE = (
 )
 
 
-def notice(malignant_share: float | None) -> str:
-    if malignant_share is None:
+def notice(malignant_shares: dict[str, float | None]) -> str:
+    """The shares are by modality."""
+    if None in malignant_shares.values():
         return NOTICE + "they follow the mix of cases that it was trained on."
-    return NOTICE + f"they come from a set in which {malignant_share:.0%} of the masses were malignant."
+    several = len(malignant_shares) > 1
+    shares = " or ".join(f"{share:.0%}" + f" ({name})" * several for name, share in malignant_shares.items())
+    return NOTICE + f"they come from a set in which {shares} of the masses were malignant."
 
 
 def describe(result: Result) -> str:

@@ -104,10 +104,14 @@ def to_case(row: Row) -> Case:
     )
 
 
+def relative_path(file: str | Path, folder: Path) -> str:
+    """With a leading dot, so that no name looks like a formula."""
+    return os.path.join(".", os.path.relpath(file, folder.resolve()))
+
+
 def write_manifest(path: Path, cases: list[Case], relative: bool = False) -> None:
     def place(file: str | None) -> str | None:
-        # With a leading dot, so that no name looks like a formula.
-        return os.path.join(".", os.path.relpath(file, path.resolve().parent)) if file and relative else file
+        return relative_path(file, path.parent) if file and relative else file
 
     header = ["image", "patient", "label", "split", *BOX_COLUMNS, "mask", *DESCRIPTOR_NAMES]
     rows = [

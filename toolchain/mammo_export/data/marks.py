@@ -33,7 +33,7 @@ def run(_settings: Settings, out: Path, views: Views, base: Base) -> None:
         record = image.record | {"stem": f"../{views.name}/{image.record['stem']}"}
         if not image.is_crop and not (image.fully_boxed and image.masses):
             tried += 1
-            if model.scope and model.scope.kind(image.view()) != "mammogram":
+            if model.scope and model.scope.kind(image.view()) != model.modality:
                 left_out.append(image)
                 continue
             record["lesions"] = [*record["lesions"], *_labelled_marks(image, model, model.finder)]

@@ -13,7 +13,7 @@ from mammo_export.files import read_json
 from mammo_infer.descriptors import NO_DESCRIPTORS, Descriptors
 from mammo_infer.geometry import Box, Mapping
 from mammo_infer.preprocess.breast import Breast
-from mammo_infer.preprocess.view import View
+from mammo_infer.preprocess.view import ScanView, View
 
 INDEX_FILE = "index.json"
 
@@ -28,6 +28,10 @@ class Lesion:
     # Its box is the finder's or the breast's, and its label the image's.
     marked: bool = False
 
+    @property
+    def label(self) -> str:
+        return "malignant" if self.malignant else "normal" if self.normal else "benign"
+
 
 @dataclass(frozen=True)
 class StoredImage:
@@ -41,6 +45,11 @@ class StoredImage:
     @property
     def is_crop(self) -> bool:
         return bool(self.record["is_crop"])
+
+    @property
+    def is_scan(self) -> bool:
+        """Whether it is ultrasound."""
+        return "scan" in self.record
 
     @cached_property
     def lesions(self) -> list[Lesion]:
@@ -79,7 +88,8 @@ class StoredImage:
         record, stem = self.record, self.folder / self.record["stem"]
         mask = np.load(f"{stem}-mask.npy", mmap_mode="r")
         breast = Breast(mask, Box(*record["breast"][0]), *record["breast"][1:])
-        return View(np.load(f"{stem}.npy", mmap_mode="r"), Mapping(*record["mapping"]), Box(*record["source"]), breast)
+        kind = ScanView if self.is_scan else View
+        return kind(np.load(f"{stem}.npy", mmap_mode="r"), Mapping(*record["mapping"]), Box(*record["source"]), breast)
 
 
 def lesion_record(box: Box, label: str, descriptors: Descriptors = NO_DESCRIPTORS, **flags: bool) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import astuple
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import cv2
 import numpy as np
@@ -30,7 +30,7 @@ from mammo_infer.errors import MammoError
 from mammo_infer.geometry import Box
 from mammo_infer.images import read_image
 from mammo_infer.preprocess.steps import STEPS, Step, apply_steps
-from mammo_infer.preprocess.view import View, ViewSpec
+from mammo_infer.preprocess.view import ScanViewSpec, View, ViewSpec
 
 
 def runnable_steps(steps: list[Step], bits: int) -> list[Step]:
@@ -44,13 +44,15 @@ def runnable_steps(steps: list[Step], bits: int) -> list[Step]:
 class Settings(StageSettings):
     size: int = Field(1024, ge=256, le=4096)
     steps: Annotated[list[Step], AfterValidator(partial(runnable_steps, bits=16))] = [{"step": "border"}]
+    modality: Literal["mammogram", "ultrasound"] | None = None
     whole: bool | None = None  # classify each image as one lesion
     unboxed: bool | None = None  # let through a lesion with no box, for a label-marks stage
 
 
 def run(settings: Settings, out: Path, split: Split, base: Base | None = None) -> None:
     # A network that is kept or trained further has to see what it saw before.
-    spec = load_stage_part(base / "view") if base else ViewSpec(settings.size, settings.steps, bool(settings.whole))
+    kind = ScanViewSpec if settings.modality == "ultrasound" else ViewSpec
+    spec = load_stage_part(base / "view") if base else kind(settings.size, settings.steps, bool(settings.whole))
     by_image: dict[str, list[Case]] = defaultdict(list)
     for case in load_cases(split):
         by_image[case.image].append(case)
@@ -62,7 +64,7 @@ def run(settings: Settings, out: Path, split: Split, base: Base | None = None) -
 def write_index(out: Path, records: list[dict[str, Any]], spec: ViewSpec, check: bool = True) -> None:
     write_json(out / INDEX_FILE, records)
     write_json(out / REPORT_FILE, {"counts": {role: _count(out, role) for role in (FIT, VALIDATION, HELD_OUT)}})
-    write_part(out, "view", {"kind": "whole" if spec.whole else "trimmed", "size": spec.size, "steps": spec.steps})
+    write_part(out, "view", {"kind": spec.kind, "size": spec.size, "steps": spec.steps})
     for role in (FIT, VALIDATION, HELD_OUT) if check else ():
         if load_images(out, [role]) and len({lesion.malignant for lesion in load_lesions(out, [role])}) < 2:
             raise DataError(f"the {role} patients need both malignant lesions and others; add patients")
@@ -98,7 +100,10 @@ def _count(folder: Path, role: str) -> dict[str, int]:
 def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -> dict[str, Any]:
     first = cases[0]
     try:
-        view = spec.view(read_image(Path(first.image)).pixels)
+        image = read_image(Path(first.image), modality=spec.modality)
+        if image.frames:
+            raise DataError("a cine loop; export the frame that the label is for")
+        view = spec.view(image.within_region())
     except MammoError as error:
         raise DataError(f"{first.where}: {first.image}: {error}") from error
     np.save(f"{stem}.npy", view.pixels)
@@ -127,6 +132,7 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
         "breast": [breast.box, breast.faces_left, breast.mean, breast.spread],
         "lesions": lesions,
         **({"unboxed": worst_label(unboxed)} if unboxed else {}),
+        **({"scan": True} if spec.modality == "ultrasound" else {}),
         **({"main_mass": main_mass} if main_mass else {}),
         **({"where": first.where} if allow_unboxed else {}),
     }

@@ -20,12 +20,15 @@ from mammo_infer.model import Model
 from mammo_infer.reports.files import replacing
 
 
-def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record: str | None) -> str:
+def evaluate_bundle(
+    name_or_path: str, manifests: list[Path], out: Path, record: str | None, into: str | None = None
+) -> str:
     bundle = open_bundle(name_or_path)
     model, behind = Model.load(bundle.folder), stages_behind(bundle)
+    keeper = open_bundle(into) if into else bundle
     if record:  # sealing would vouch for a damaged file
-        for name in bundle.checksums:
-            bundle.read(name)
+        for name in keeper.checksums:
+            keeper.read(name)
     tested, training = rows_to_test(manifests, bundle)
     out.mkdir(parents=True, exist_ok=True)
 
@@ -52,8 +55,8 @@ def evaluate_bundle(name_or_path: str, manifests: list[Path], out: Path, record:
     with replacing(out / "report.html") as draft:
         draft.write_text(page, "utf-8", "backslashreplace")
     if record:
-        bundle.index["results"]["evaluations"][record] = results
-        seal(bundle.folder, bundle.index)
+        keeper.index["results"].setdefault("siblings" if into else "evaluations", {})[record] = results
+        seal(keeper.folder, keeper.index)
     return evaluation_tables(results)
 
 

@@ -47,7 +47,7 @@ def report_page(
         charts = _charts({"Whole images": images})
         if any(each.hits for each in marks):
             charts.append((plots.froc_plot(marks), "FROC: the finder at each cut-off."))
-        parts += ["<h2>Whole mammograms</h2>", _figures(charts), _errors(images)]
+        parts += ["<h2>Whole images</h2>", _figures(charts), _errors(images)]
     if curves := _curves(stages):
         parts += ["<h2>Training and search</h2>", _figures(curves)]
     return "\n".join([*parts, "<h2>Details</h2>", markdown.render(detail_tables(results)), "</html>\n"])

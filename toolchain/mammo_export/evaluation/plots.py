@@ -92,7 +92,10 @@ def search_plot(scores: list[float]) -> str:
 
 def answer_picture(answer: Answer) -> str:
     """A given mass in its surroundings, or a whole image with its true masses in green and its marks in orange."""
-    pixels, marks = read_image(answer.image).pixels, [each.box for each in answer.result.findings if each.score]
+    pixels, marks = (
+        read_image(answer.image, modality=None).pixels,
+        [each.box for each in answer.result.findings if each.score],
+    )
     window = Box(0, 0, pixels.shape[1], pixels.shape[0])
     if answer.result.findings and not marks:
         side = min(2.5 * answer.masses[0].side, window.side)

@@ -57,11 +57,11 @@ def load_subjects(model: Model, cases: list[Case], views: dict[str, str]) -> tup
     for image in progress(list(by_image), "reading images"):
         rows = by_image[image]
         try:
-            grey = read_image(Path(image))
+            grey = read_image(Path(image), modality=model.modality)
         except MammoError as error:
             say(f"{rows[0].where}: left out: {error}")
             continue
-        view = model.view.view(grey.pixels)
+        view = model.view.view(grey.within_region())
         boxes = [(case, box) for case in rows if (box := case.box_on(view))]
         is_crop = view.is_tiny or any(view.is_crop_of(view.mapping.to_copy(box)) for _, box in boxes)
         masses = [(case, box) for case, box in boxes if case.label != "normal" or model.calibration.normal_mass]

@@ -115,7 +115,7 @@ def _images(figures: dict[str, Any]) -> str:
         "Normal images flagged": figures["normals_flagged"],
     }
     counts = f"{figures['count']}, of which {figures['malignant']} malignant and {figures['normal']} normal"
-    return f"**Whole mammograms, no box given** ({counts}{_left_out(figures)})\n\n" + table(
+    return f"**Whole images, no box given** ({counts}{_left_out(figures)})\n\n" + table(
         ["Figure", "Value"], [(title, show(figure)) for title, figure in rows.items() if figure]
     )
 

@@ -46,8 +46,8 @@ class Explainer:
             self._grad_cam = GradCam(self.model.features, parts["features"].read("tflite"))
 
     def examine(self, image: Path, request: Request) -> tuple[Result, list[Judged]]:
-        result, pixels, _ = self.model.examine(image, request)
-        return result, [] if pixels is None else list(self._judged(self.model.view.view(pixels), result, request))
+        result, _, _, view = self.model.examine(image, request)
+        return result, list(self._judged(view, result, request)) if view else []
 
     def maps(self, judged: Judged) -> dict[str, np.ndarray]:
         """Over the patch: positive for the likelier answer, and negative against it."""

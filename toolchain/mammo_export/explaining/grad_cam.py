@@ -11,7 +11,6 @@ from mammo_infer.classifier import LesionNetwork
 from mammo_infer.descriptors import Descriptors
 from mammo_infer.engines.litert import Engine
 from mammo_infer.geometry import Box
-from mammo_infer.preprocess.patches import FLIP_SIGNS, flips
 from mammo_infer.preprocess.view import View
 
 _STEP = 0.01
@@ -39,10 +38,10 @@ class GradCam:
     def __call__(self, view: View, lesion: Box, descriptors: Descriptors) -> np.ndarray:
         """Over the patch: positive where it raises the network's logit. Like that logit, it is the flips' mean."""
         spec, encoded = self._source.spec, np.array(self._source.encode(descriptors), np.float32)
-        maps = self._source.network(patch=flips(spec.patch(view, lesion)))["map"]
+        maps = self._source.network(patch=spec.batch(view, lesion))["map"]
         heat = [
             (each @ self._gradient(each.mean(axis=(0, 1)), encoded))[::down, ::across]
-            for each, (across, down) in zip(maps, FLIP_SIGNS, strict=True)
+            for each, (across, down) in zip(maps, spec.flips, strict=True)
         ]
         return cv2.resize(np.mean(heat, axis=0), (spec.size, spec.size), interpolation=cv2.INTER_CUBIC)
 

@@ -39,7 +39,7 @@ def run(_settings: Settings, out: Path, recipe: WrittenRecipe, **stages: Path) -
         "format": FORMAT,
         "name": written["name"],
         "version": f"{written['version']}+{hashlib.sha256(content.encode()).hexdigest()[:8]}",
-        "modality": "mammogram",
+        "modality": "ultrasound" if parts["view"]["kind"].endswith("scan") else "mammogram",
         "classes": CLASSES if parts.get("calibration", {}).get("kind") == "three-class-platt" else CLASSES[1:],
         "parts": parts,
         "recipe": written,

@@ -6,7 +6,7 @@ from mammo_export.data.split import HELD_OUT
 from mammo_export.evaluation.tables import WAY_TITLES, evaluation_tables, plain, show, table
 
 _HEADS = {"svm": "SVM with a Gaussian kernel", "linear": "linear", "three-class-trees": "LightGBM, for three classes"}
-_OPTIMIZERS = {"random": "random search", "mgwo": "modified GWO"}
+_OPTIMIZERS = {"random": "random search", "mgwo": "modified GWO", "snake": "the Snake Optimizer"}
 
 
 def model_card(index: dict[str, Any]) -> str:
@@ -36,6 +36,7 @@ def model_card(index: dict[str, Any]) -> str:
         _design(index["parts"]),
         "## Development figures\n",
         "These patients guided choices, so the figures are not test results.\n",
+        *_siblings(index["results"].get("siblings", {})),
         *_development(index["recipe"]["stages"], reports),
         _verification(index["results"].get("verification", {})),
     ]
@@ -66,7 +67,7 @@ def trained_on_normals(index: dict[str, Any]) -> bool:
 def _counts(counts: dict[str, dict[str, int]]) -> str:
     titles = {
         "patients": "Patients",
-        "mammograms": "Mammograms",
+        "mammograms": "Whole images",
         "normal_images": "Normal images",
         "crops": "Crops",
         "masses": "Masses",
@@ -96,7 +97,7 @@ def _limits(index: dict[str, Any], counts: dict[str, dict[str, int]]) -> str:
         )
     if counts and not trained_on_normals(index):
         limits.append("Every training image held a mass. The model has never seen a normal breast, and will mark many.")
-    if parts["view"]["kind"] == "whole":
+    if parts["view"]["kind"].startswith("whole"):
         limits.append("It judges the whole image, and can't say where a mass is.")
         if any(stage.get("locate") for stage in stages):
             limits[-1] = "It judges the whole image. Its `location` is a guess that every image gets, not a finding."
@@ -106,8 +107,13 @@ def _limits(index: dict[str, Any], counts: dict[str, dict[str, int]]) -> str:
             "are wrong, so trust the whole image's probability more than a mass's."
         )
     calibration = parts.get("calibration")
-    if calibration and calibration["mass"] == calibration["described_mass"] and parts["view"]["kind"] != "whole":
+    if calibration and calibration["mass"] == calibration["described_mass"] and parts["view"]["kind"] == "trimmed":
         limits.append("Its data had no descriptors. Give it none: its probabilities are not calibrated for them.")
+    if index["modality"] == "ultrasound":
+        limits.append(
+            "It reads one plain B-mode picture, and can't tell a breast from another organ. It is not validated on "
+            "Doppler, split screens, the axilla or cine loops."
+        )
     if "finder" in parts:
         limits.append("A found mass's probability assumes that it is a mass. The finder's score says how sure that is.")
     return "".join(f"- {limit}\n" for limit in limits)
@@ -123,6 +129,17 @@ def _evaluations(evaluations: dict[str, Any]) -> list[str]:
     ]
 
 
+def _siblings(evaluations: dict[str, Any]) -> list[str]:
+    return [
+        *(
+            f"### {plain(title)}\n\nMeasured on another bundle, {plain(' '.join(results['model'].values()))}. "
+            + evaluation_tables(results)
+            for title, results in evaluations.items()
+        ),
+        *["### This bundle's own run\n"] * bool(evaluations),
+    ]
+
+
 def _design(parts: dict[str, Any]) -> str:
     def steps(listed: list[dict[str, Any]]) -> list[str]:
         return [
@@ -133,7 +150,7 @@ def _design(parts: dict[str, Any]) -> str:
             for step in listed
         ]
 
-    patch, whole = parts["features"]["patch"], parts["view"]["kind"] == "whole"
+    patch, whole = parts["features"]["patch"], parts["view"]["kind"].startswith("whole")
     source = f"int8 {backbone}" if (backbone := parts["features"].get("backbone")) else "hand-crafted measures"
     subject = "breast" if whole else "box"
     rows = [
@@ -154,6 +171,8 @@ def _design(parts: dict[str, Any]) -> str:
     if calibration := parts.get("calibration"):
         scales = {"a mass": "mass", "a described mass": "described_mass"} | ({"an image": "image"} if finder else {})
         scales = {"an image": "image"} if whole else scales
+        if parts["view"]["kind"] == "scan":
+            del scales["a described mass"]
         rows.append(
             (
                 "Flagged from",
@@ -180,7 +199,9 @@ def _development(stages: dict[str, Any], reports: dict[str, Any]) -> list[str]:
         if "start_fitness" in report:
             optimizer = _OPTIMIZERS.get(name := stages[stage].get("optimizer", "sso"), name.upper())
             fitness = "validation accuracy" if stages[stage].get("fitness") == "accuracy" else "mean validation AUC"
-            best = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in report["best"].items())
+            best = ", ".join(
+                f"{name.replace('_', ' ')} {value}" for name, value in report.get("training", report["best"]).items()
+            )
             sections.append(
                 f"In {report['trials']} trials, {optimizer} moved the {fitness} from {report['start_fitness']:.3f} "
                 f"to {report['fitness']:.3f}, with {best}.\n"
@@ -189,7 +210,9 @@ def _development(stages: dict[str, Any], reports: dict[str, Any]) -> list[str]:
             counts = report["scope"]
             sections.append(
                 f"The scope check refuses {counts['mammograms_refused']} of {counts['mammograms']} held-out "
-                f"mammograms, and misses {counts['crops_missed']} of {counts['crops']} held-out crops.\n"
+                "images"
+                + f", and misses {counts['crops_missed']} of {counts['crops']} held-out crops" * bool(counts["crops"])
+                + ".\n"
             )
         if "rounds" in report:
             figures = [

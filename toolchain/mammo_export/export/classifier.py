@@ -17,7 +17,6 @@ from mammo_export.stage import FloatClassifier, Views, say
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, TrainingSettings, train
 from mammo_export.training.objective import lesion_targets
-from mammo_infer.preprocess.patches import FLIPS
 
 _SEED_BATCH = 64
 
@@ -58,9 +57,10 @@ def run(settings: Settings, out: Path, views: Views, student: FloatClassifier) -
         train([aware], loss, lambda rng, _step: draw(rng, settings.batch), steps, settings, out)
 
     say("  converting")
+    flips = len(classifier.patch.flips)
     samples = [
-        {"patch": sample[0][start : start + FLIPS], "descriptors": sample[1][start : start + FLIPS]}
-        for start in range(0, _SEED_BATCH, FLIPS)
+        {"patch": sample[0][start : start + flips], "descriptors": sample[1][start : start + flips]}
+        for start in range(0, _SEED_BATCH, flips)
     ]
     files = export_network(aware, [*answers, "embedding"], samples, out, "classifier")
     spec = {

@@ -30,4 +30,4 @@ def load_stage_part(folder: Path) -> Any:
 def draft_model(*folders: Path | None) -> Model:
     """The runtime's model, from the parts that exist so far."""
     parts = {read_part(each)[0]: load_stage_part(each) for each in folders if each and (each / PART_FILE).exists()}
-    return Model(ModelName("draft", ""), "mammogram", **parts)
+    return Model(ModelName("draft", ""), parts["view"].modality, **parts)

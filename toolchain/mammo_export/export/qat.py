@@ -96,6 +96,8 @@ def _seed_ranges(aware: keras.Model, ranges: dict[str, Any]) -> None:
         for variable in layer.non_trainable_weights:
             kind = variable.name.removesuffix(":0")
             # tfmot splits a separable convolution in two; the half with a new name has no float twin.
-            if kind.endswith(("_min", "_max")) and "kernel" not in kind.rsplit("/")[-1] and source.name in ranges:
+            # A sigmoid's input is quantized instead of its output, and ±6 suits that.
+            is_output = not any(word in kind.rsplit("/")[-1] for word in ("kernel", "pre_activation"))
+            if kind.endswith(("_min", "_max")) and is_output and source.name in ranges:
                 low, high = ranges[source.name]
                 variable.assign(min(low, 0) if kind.endswith("_min") else max(high, 1e-3))

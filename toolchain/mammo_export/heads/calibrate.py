@@ -1,5 +1,6 @@
 """Fit probabilities, thresholds and the finder's cut-off on held-out patients."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -34,6 +35,8 @@ class Settings(StageSettings):
     sensitivity: float = Field(0.9, gt=0, le=1)
     false_alarms: float = Field(0.5, ge=0)  # for each image, at the finder's cut-off
     threshold: float | None = Field(None, gt=0, lt=1)  # a probability to flag from, whatever the sensitivity
+    # With normal images: put the cut-off where normal and benign are equally likely, so that label and classes agree.
+    even_odds: bool | None = None
 
     def scale(self, labels: np.ndarray, logits: np.ndarray) -> Scale:
         fitted = fit_scale(labels, logits, self.sensitivity)
@@ -129,6 +132,9 @@ def _for_images(
     ]
     if cut_off is None or len(marks) >= _MIN_KNOWN_IMAGES:
         cut_off = round(min(max(score_to_beat(marks, settings.false_alarms), 0) + 10**-DIGITS, 1), DIGITS)
+    normal = _normal_scale(list(zip(images, map(emptiness, found), strict=True)))
+    if normal and settings.even_odds:
+        cut_off = round(math.exp(min(normal.intercept / normal.slope, 0)), DIGITS)
     calibration = replace(calibration, min_score=cut_off)
 
     # For each candidate that counts: its image, score and logit, and whether it lies on a cancer.
@@ -158,7 +164,6 @@ def _for_images(
         figures["finder_sensitivity"] = sensitivity = round(sensitivity_at(marks, 1), DIGITS)
         say(f"  the finder's sensitivity at 1 false alarm an image: {sensitivity:.3f}")
     write_json(out / REPORT_FILE, {"held_out": figures})
-    normal = _normal_scale(list(zip(images, map(emptiness, found), strict=True)))
     return replace(calibration, image=settings.scale(labels, evidence), normal_image=normal)
 
 

@@ -57,7 +57,7 @@ def deidentify(cases: list[Case], folder: Path, key_file: Path) -> list[Case]:
 def _clean(file: Path, patient: str) -> tuple[str, bytes]:
     with decoding():
         if detect_format(file) != "DICOM":
-            return ".png", bytes(imagecodecs.png_encode(read_image(file).pixels))
+            return ".png", bytes(imagecodecs.png_encode(read_image(file, modality=None).pixels))
         dataset = pydicom.dcmread(file, force=True)
         syntax = transfer_syntax(dataset)
         # The library cleans one level, and a name or a UID may lie inside any sequence.

@@ -42,12 +42,20 @@ def scan(folder: Path, draft: Draft) -> list[Found]:
     return found
 
 
+def header_patient(path: Path) -> str:
+    """Empty if the file names none."""
+    try:
+        return _describe(path, path).patient
+    except InputError:
+        return ""
+
+
 def _describe(path: Path, relative: Path) -> Found:
     with decoding():
         if detect_format(path) != "DICOM":
             return Found(path, relative)
         header = pydicom.dcmread(path, force=True, stop_before_pixels=True)
-        check_tags(header, facts := read_facts(header))
+        check_tags(header, facts := read_facts(header), None)
         return Found(path, relative, text(header, "PatientID"), text(header, "AccessionNumber"), facts)
 
 

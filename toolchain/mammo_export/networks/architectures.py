@@ -28,6 +28,11 @@ def mobilenet_v2(x: tf.Tensor) -> tf.Tensor:
     return norm_relu(conv(mobilenet_v2_stages(x, len(_MOBILENET_STAGES)), "conv_head", 1280), "bn2", 6)
 
 
+def mobilenet_v2_short(x: tf.Tensor) -> tf.Tensor:
+    """Without the last block and the widening after it, which hold two fifths of the weights."""
+    return mobilenet_v2_stages(x, len(_MOBILENET_STAGES) - 1)
+
+
 def resnet50(x: tf.Tensor) -> tf.Tensor:
     x = stem_pool(norm_relu(conv(x, "conv1", 64, 7, 2), "bn1"))
     for stage, blocks in enumerate((3, 4, 6, 3)):
@@ -55,9 +60,10 @@ def densenet121(x: tf.Tensor) -> tf.Tensor:
     return norm_relu(x, "features.norm5")
 
 
-def vgg16(x: tf.Tensor) -> tf.Tensor:
+def vgg(x: tf.Tensor, depth: int) -> tf.Tensor:
+    """`depth` is the number of convolutions in each of the last three blocks."""
     index = 0
-    for filters, count in ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3)):
+    for filters, count in ((64, 2), (128, 2), (256, depth), (512, depth), (512, depth)):
         for _ in range(count):
             x = layers.ReLU()(conv(x, f"features.{index}", filters, 3, bias=True))
             index += 2
@@ -89,16 +95,24 @@ def convolutional_top(x: tf.Tensor, filters: list[int]) -> tf.Tensor:
     return x
 
 
-def nasnet_mobile(x: tf.Tensor) -> tf.Tensor:
-    return keras.applications.NASNetMobile(tuple(x.shape[1:]), include_top=False, weights=None, input_tensor=x).output
+def small_cnn(x: tf.Tensor, width: int = 32) -> tf.Tensor:
+    """The ultrasound paper's three blocks."""
+    for block in range(3):
+        x = layers.MaxPool2D(2)(layers.ReLU()(conv(x, f"conv{block}", width << block, 3, bias=True)))
+        x = norm(x, f"bn{block}")
+    return x
 
 
-def load_nasnet_weights(model: keras.Model) -> None:
+def from_keras(x: tf.Tensor, application: str, min_size: int = 32) -> tf.Tensor:
+    if (missing := min_size - x.shape[1]) > 0:
+        x = layers.ZeroPadding2D(-(-missing // 2))(x)
+    build = getattr(keras.applications, application)
+    return build(input_shape=tuple(x.shape[1:]), include_top=False, weights=None, input_tensor=x).output
+
+
+def load_keras_weights(model: keras.Model, application: str) -> None:
     """Keras's own ImageNet weights, which it downloads from Google's storage."""
-    source = keras.applications.NASNetMobile((224, 224, 3), include_top=False, weights="imagenet")
-    for layer in model.layers:
-        if layer.weights:
-            weights = source.get_layer(layer.name).get_weights()
-            if layer.name == "stem_conv1":  # trained on three colours in [-1, 1], whose spread is about a half
-                weights = [weights[0].sum(axis=2, keepdims=True) / 2]
-            layer.set_weights(weights)
+    source = getattr(keras.applications, application)(input_shape=(224, 224, 3), include_top=False, weights="imagenet")
+    first, *others = source.get_weights()
+    # It was trained on three colours in [-1, 1], whose spread is about a half.
+    model.set_weights([first.sum(axis=2, keepdims=True) / 2, *others])

@@ -1,4 +1,4 @@
-"""The table of backbones. Any of them can be a teacher or a student."""
+"""The table of backbones. Any can be a teacher, and any that can be quantized a student."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import cache, partial
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from mammo_export.errors import RecipeError
-from mammo_export.networks import architectures, efficientnet, inception, timm
+from mammo_export.networks import architectures, dinov2, efficientnet, inception, timm
 from mammo_export.networks.devices import mixed_precision, trains_on_cpu_with_bfloat16
 from mammo_export.networks.framework import keras, layers, tf
 
@@ -19,6 +19,7 @@ class Backbone:
     cost: float  # of training, against MobileNetV2's
     gains_from_bfloat16: bool = False  # depthwise convolutions are slower in it
     width: int | None = None  # the default, for one that takes a width
+    quantizable: bool = True
 
 
 class Layout(BaseModel):
@@ -37,13 +38,24 @@ def _from_hub(repository: str) -> Callable[[keras.Model], None]:
     return partial(timm.load_weights, repository=repository)
 
 
+def _from_keras(application: str, cost: float, min_size: int = 32) -> Backbone:
+    build = partial(architectures.from_keras, application=application, min_size=min_size)
+    return Backbone(build, partial(architectures.load_keras_weights, application=application), cost)
+
+
+_MOBILENET_WEIGHTS = _from_hub("timm/mobilenetv2_100.ra_in1k")
 BACKBONES = {
-    "mobilenet_v2": Backbone(architectures.mobilenet_v2, _from_hub("timm/mobilenetv2_100.ra_in1k"), 1),
-    "nasnet_mobile": Backbone(architectures.nasnet_mobile, architectures.load_nasnet_weights, 3.3),
+    "mobilenet_v2": Backbone(architectures.mobilenet_v2, _MOBILENET_WEIGHTS, 1),
+    "mobilenet_v2_short": Backbone(architectures.mobilenet_v2_short, _MOBILENET_WEIGHTS, 0.9),
+    "nasnet_mobile": _from_keras("NASNetMobile", 3.3),
+    "xception": _from_keras("Xception", 8, min_size=71),
     "densenet121": Backbone(architectures.densenet121, _from_hub("timm/densenet121.tv_in1k"), 3, True),
     "resnet50": Backbone(architectures.resnet50, _from_hub("timm/resnet50.a1_in1k"), 5, True),
-    "vgg16": Backbone(architectures.vgg16, _from_hub("timm/vgg16.tv_in1k"), 12, True),
+    "vgg16": Backbone(partial(architectures.vgg, depth=3), _from_hub("timm/vgg16.tv_in1k"), 12, True),
+    "vgg19": Backbone(partial(architectures.vgg, depth=4), _from_hub("timm/vgg19.tv_in1k"), 15, True),
     "inception_v3": Backbone(inception.inception_v3, _from_hub("timm/inception_v3.tv_in1k"), 3, True),
+    "dinov2_small": Backbone(dinov2.dinov2_small, dinov2.load_weights, 7, True, quantizable=False),
+    "small_cnn": Backbone(architectures.small_cnn, None, 1, width=32),
     "multi_kernel": Backbone(architectures.multi_kernel, None, 2, width=32),
     **{
         f"efficientnet_b{version}": Backbone(
@@ -85,9 +97,9 @@ def download_weights(name: str) -> None:
     build_backbone(name, 32, pretrained=True)
 
 
-def mobilenet_v2_trunk(image: tf.Tensor, pretrained: bool) -> tf.Tensor:
-    """The feature map at stride 16, a quarter of the whole backbone's weights."""
-    features = architectures.mobilenet_v2_stages(image, 4)
+def mobilenet_v2_trunk(image: tf.Tensor, pretrained: bool, stages: int = 4) -> tf.Tensor:
+    """The feature map at stride 16. Four stages hold a quarter of the whole backbone's weights, and three a ninth."""
+    features = architectures.mobilenet_v2_stages(image, stages)
     if pretrained:
         _load_imagenet("mobilenet_v2", keras.Model(image, features))
     return features

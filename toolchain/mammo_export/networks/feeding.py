@@ -33,6 +33,8 @@ class Feeding(BaseModel):
     one_hot: Categories | None = None
     # Unset, patches also vary in angle, scale, place, tone and sharpness.
     augment: Literal["flips", "one-change"] | None = None
+    # Whether to draw each class equally often.
+    balance: bool | None = None
 
     def encode(self, descriptors: Sequence[Descriptors]) -> np.ndarray:
         code = OneHot(self.one_hot.shapes, self.one_hot.margins) if self.one_hot else Descriptors.encode

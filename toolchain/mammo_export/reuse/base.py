@@ -75,5 +75,7 @@ def _lineage(index: dict[str, Any]) -> dict[str, Any]:
         "data_notes": list(notes),
         "trained_on_normals": trained_on_normals(index),
         "fusion": [older.get("fusion"), *built, *searched][-1],
-        "feeding": {key: fed[-1].get(key) for key in ("branches", "augment")} if fed else older.get("feeding", {}),
+        "feeding": {key: fed[-1].get(key) for key in ("branches", "augment", "balance")}
+        if fed
+        else older.get("feeding", {}),
     }

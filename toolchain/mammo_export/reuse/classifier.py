@@ -19,7 +19,6 @@ from mammo_export.stage import REPORT_FILE, Base, StageSettings, Views, say
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.objective import lesion_targets
 from mammo_infer.descriptors import NO_DESCRIPTORS
-from mammo_infer.preprocess.patches import FLIPS
 
 _SAMPLE = 128
 
@@ -63,8 +62,9 @@ def _rebuilt(base: Path, lesions: list[Lesion], seed: int) -> Classifier:
     drawn, patches = LesionSampler(lesions, exported.spec, feeding).draw(rng, _SAMPLE)
     descriptors, whole = lesion_targets(drawn, feeding, rng)[1], classifier.whole()
     load_folded_weights(whole, part.read("tflite"), [patches, descriptors])
+    flips = len(exported.spec.flips)
     chunks = [
-        (patches[start : start + FLIPS], descriptors[start : start + FLIPS]) for start in range(0, _SAMPLE, FLIPS)
+        (patches[start : start + flips], descriptors[start : start + flips]) for start in range(0, _SAMPLE, flips)
     ]
     correlation = check_agreement(
         whole.predict([patches, descriptors], verbose=0)["logit"],

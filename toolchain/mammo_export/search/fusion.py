@@ -1,10 +1,10 @@
-"""Search the seven variables of the fusion layers, over the frozen student's cached features."""
+"""Search the fusion layers' seven variables, or how they are trained, over the frozen student's cached features."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
@@ -20,13 +20,15 @@ from mammo_export.search.optimizers import OPTIMIZERS, OptimizerName
 from mammo_export.search.sso import SimplifiedSwarm
 from mammo_export.stage import CHECKPOINTS, REPORT_FILE, TRIALS_FILE, FloatClassifier, Views, progress, say
 from mammo_export.training.lesion_batches import LesionSampler
-from mammo_export.training.loop import Batch, TrainingSettings, train
+from mammo_export.training.loop import Batch, Method, TrainingSettings, train
 from mammo_export.training.objective import fusion_loss, lesion_targets
 from mammo_export.training.scoring import aucs, flip_features, mean_logits
 from mammo_infer.reports.files import replacing
 
 _UNITS, _PERCENT = (1, 512), (1, 99)
 BOUNDS = (_UNITS, _PERCENT, _UNITS, _PERCENT, _UNITS, _PERCENT, _PERCENT)
+# The ultrasound paper's: the learning rate, in tenths of its logarithm; the dropout; and the method.
+_TRAINING_BOUNDS = ((-50, -15), (0, 70), (0, len(get_args(Method)) - 1))
 
 
 class Settings(TrainingSettings):
@@ -36,6 +38,7 @@ class Settings(TrainingSettings):
     optimizer: OptimizerName | None = None
     sources: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] | None = None
     fitness: Literal["auc", "accuracy"] | None = None
+    variables: Literal["layers", "training"] | None = None
 
     @model_validator(mode="after")
     def _sources_are_chances(self) -> "Settings":
@@ -49,6 +52,9 @@ class Settings(TrainingSettings):
 
     def build_optimizer(self, start: FusionShape) -> Optimizer:
         problem = Problem(BOUNDS, self.trials, self.seed, self.solutions, start)
+        if self.variables == "training":
+            first = round(10 * math.log10(self.learning_rate)), start.image_dropout, 0
+            problem = replace(problem, bounds=_TRAINING_BOUNDS, start=first)
         return SimplifiedSwarm(problem, self.sources) if self.sources else OPTIMIZERS[self.optimizer or "sso"](problem)
 
 
@@ -62,6 +68,15 @@ class _Trial:
     feeding: Feeding
     three_classes: bool
     epoch: int
+    start: FusionShape
+
+    def meaning(self, point: np.ndarray) -> tuple[FusionShape, dict[str, Any]]:
+        """The layers, and the settings that differ from the stage's."""
+        if self.settings.variables != "training":
+            return FusionShape(*point.tolist()), {}
+        rate, dropout, method = point.tolist()
+        training = {"learning_rate": float(f"{10 ** (rate / 10):.2g}"), "method": get_args(Method)[method]}
+        return self.start._replace(image_dropout=dropout), training
 
     def trained(self, point: np.ndarray) -> Fusion:
         lesions, drawn = load_lesions(self.views, [FIT]), np.load(self.cache / "drawn.npy")
@@ -70,14 +85,22 @@ class _Trial:
             return np.load(self.cache / "fit.npy", mmap_mode="r")
 
         start_afresh(self.settings.seed)
-        fusion = Fusion(FusionShape(*point.tolist()), features().shape[1], self.feeding, self.three_classes)
+        shape, training = self.meaning(point)
+        fusion = Fusion(shape, features().shape[1], self.feeding, self.three_classes)
 
         def draw_batch(rng: np.random.Generator, _step: int) -> Batch:
             rows = rng.integers(len(drawn), size=self.settings.batch)
             return features()[rows], *lesion_targets([lesions[index] for index in drawn[rows]], self.feeding, rng)
 
         steps = self.settings.steps(self.epoch)
-        train([fusion.model], partial(fusion_loss, fusion), draw_batch, steps, self.settings, None)
+        train(
+            [fusion.model],
+            partial(fusion_loss, fusion),
+            draw_batch,
+            steps,
+            self.settings.model_copy(update=training),
+            None,
+        )
         return fusion
 
     def validation(self) -> tuple[np.ndarray, list[Lesion]]:
@@ -95,7 +118,7 @@ def run(settings: Settings, out: Path, views: Views, student: FloatClassifier) -
     classifier = Classifier.load(student)
     first = classifier.fusion
     sampler = LesionSampler(load_lesions(views, [FIT]), classifier.patch, first.feeding)
-    trial = _Trial(settings, views, out / CHECKPOINTS, first.feeding, first.three_classes, sampler.epoch)
+    trial = _Trial(settings, views, out / CHECKPOINTS, first.feeding, first.three_classes, sampler.epoch, first.shape)
     if not (trial.cache / "drawn.npy").exists():
         _cache_features(classifier, sampler, trial)
 
@@ -104,8 +127,10 @@ def run(settings: Settings, out: Path, views: Views, student: FloatClassifier) -
     fusion = trial.trained(best)
     replace(classifier, fusion=fusion).save(out)
     report = {"best": fusion.shape._asdict(), "fitness": score, "start_fitness": history[0][1], "trials": len(history)}
+    if training := trial.meaning(best)[1]:
+        report["training"] = training | {"dropout": fusion.shape.image_dropout}
     write_json(out / REPORT_FILE, report | {"validation_auc": aucs(fusion, *trial.validation())})
-    say(f"  best {tuple(fusion.shape)}: fitness {score:.3f}, from {history[0][1]:.3f}")
+    say(f"  best {report.get('training', tuple(fusion.shape))}: fitness {score:.3f}, from {history[0][1]:.3f}")
 
 
 def _validation_lesions(views: Path) -> list[Lesion]:

@@ -9,12 +9,14 @@ from pydantic import AfterValidator
 from mammo_export.search.baselines import RandomSearch, TreeParzen
 from mammo_export.search.grey_wolf import MODIFICATIONS, GreyWolves
 from mammo_export.search.optimizer import Optimizer, Problem
+from mammo_export.search.snake import Snakes
 from mammo_export.search.sso import SimplifiedSwarm
 
 OPTIMIZERS: dict[str, Callable[[Problem], Optimizer]] = {
     "sso": SimplifiedSwarm,
     "gwo": GreyWolves,
     "mgwo": partial(GreyWolves, modifications=MODIFICATIONS),
+    "snake": Snakes,
     "tpe": TreeParzen,
     "random": RandomSearch,
 }

@@ -18,6 +18,7 @@ from mammo_export.data.split import FIT, VALIDATION
 from mammo_export.data.store import evenly, labels_of, load_lesions, without_crops
 from mammo_export.data.views import runnable_steps
 from mammo_export.errors import DataError
+from mammo_export.export.parts import load_stage_part
 from mammo_export.files import read_json, write_json
 from mammo_export.networks.backbones import build_backbone, known_backbone
 from mammo_export.networks.feeding import Feeding
@@ -52,8 +53,9 @@ def run(settings: Settings, out: Path, views: Views) -> None:
         [{"step": "nlm", "strength": strength} for strength in settings.nlm],
         [{"step": "clahe", "clip": clip, "tiles": 2} for clip in settings.clahe],
     ]
+    upright = load_stage_part(views).modality == "ultrasound"
     specs = [
-        PatchSpec(settings.size, settings.context, [*(settings.steps or []), *steps], bool(settings.stretch))
+        PatchSpec(settings.size, settings.context, [*(settings.steps or []), *steps], bool(settings.stretch), upright)
         for steps in product(*filter(None, options))
     ]
     best = specs[0]

@@ -1,4 +1,4 @@
-"""Drawn pictures of what a mammogram is not. Users' data has none, and the scope check needs them to learn from.
+"""Drawn pictures of what a scope check must refuse. Users' data has none, and the check needs them to learn from.
 
 Each function takes real tissue to borrow as texture, so that "looks drawn" is not the lesson, and returns floats
 from 0 to 1.
@@ -140,6 +140,29 @@ def radiograph(tissue: np.ndarray, rng: Random) -> np.ndarray:
             cv2.line(bone, root, tip, 1, width)
             cv2.line(bone, root, tip, 0.6, width // 2)
     return _soften(flesh, rng, 10) * (0.6 + 0.4 * tissue) + _soften(bone, rng, 2) * rng.uniform(0.15, 0.6)
+
+
+def fractal(shape: tuple[int, ...], rng: Random) -> np.ndarray:
+    """Clouds of every size, like tissue in an X-ray."""
+    falling = rng.uniform(0.4, 1.1)
+    picture = np.sum(
+        [clouds(shape, rng, *cells * rng.uniform(0.7, 1.4, 2)) / cells**falling for cells in 3 * 2 ** np.arange(7)], 0
+    )
+    return ((picture - picture.min()) / np.ptp(picture)).astype(np.float32)
+
+
+def mammogram(tissue: np.ndarray, rng: Random) -> np.ndarray:
+    """A breast against one side, or a part of one, perhaps with a bright mass."""
+    shape = tissue.shape
+    strands = 1 - np.abs(2 * fractal(shape, rng) - 1)
+    mass = _ellipse(shape, tuple(rng.uniform(0.25, 0.7, 2)), tuple(rng.uniform(0.04, 0.35, 2)), rng.uniform(0, 180))
+    picture = tissue + rng.uniform(0, 0.6) * strands**6 + rng.uniform(0, 1) * _soften(mass, rng, 14)
+    if rng.random() < 0.6:
+        breast = _ellipse(
+            shape, (rng.uniform(-0.15, 0.05), rng.uniform(0.35, 0.6)), tuple(rng.uniform((0.5, 0.35), (1.1, 0.7)))
+        )
+        picture = (picture + rng.uniform(0, 2)) * _soften(breast, rng, 12)
+    return np.rot90(picture, int(rng.choice([0, 0, 2, 2, 1, 3])))
 
 
 def ultrasound(tissue: np.ndarray, rng: Random) -> np.ndarray:

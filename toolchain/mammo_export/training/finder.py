@@ -50,7 +50,8 @@ def _train(
     model: keras.Model, images: list[StoredImage], canvas: tuple[int, int], settings: Settings, out: Path
 ) -> None:
     steps = settings.steps(len(images))
-    whole_batch = max(round(settings.batch * settings.patch**2 / math.prod(canvas)), 2)
+    as_many_pixels = max(round(settings.batch * settings.patch**2 / math.prod(canvas)), 2)
+    whole_batch = settings.batch if images[0].is_scan else as_many_pixels
 
     def draw_batch(rng: np.random.Generator, step: int) -> Batch:
         patch, count = (

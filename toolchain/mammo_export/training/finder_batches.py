@@ -5,6 +5,7 @@ import numpy as np
 
 from mammo_export.data.store import StoredImage
 from mammo_export.training.augment import log_uniform, vary_appearance
+from mammo_export.training.scanners import vary_scanner, with_marks
 from mammo_infer.finder import BOX_UNIT, STRIDE
 from mammo_infer.geometry import Box
 from mammo_infer.preprocess.patches import INPUT_LIMIT, breast_canvas
@@ -20,6 +21,8 @@ def finder_example(
     canvas, mapping = breast_canvas(view, *canvas_shape)
     boxes = [mapping.to_copy(lesion.box) for lesion in image.lesions]
     height, width = (patch, patch) if patch else canvas_shape
+    if image.is_scan:
+        return _scan_example(canvas, boxes, mapping.to_copy(view.frame), rng)
     if not patch:
         centre, reach, angle = (width / 2, height / 2), STRIDE, rng.uniform(-10, 10)
     else:
@@ -39,9 +42,32 @@ def finder_example(
     matrix[:, 2] = np.array([width, height]) / 2 + rng.uniform(-reach, reach, 2) - matrix[:, :2] @ centre
     pixels = cv2.warpAffine(canvas, matrix, (width, height), borderValue=float(canvas.min()))
     pixels = vary_appearance(pixels, rng) * log_uniform(rng, 0.75, 1.4) + rng.uniform(-0.4, 0.4)
-    # A mass is taken for the ellipse inside its box, so that turning it does not inflate the box.
-    moved = [Box.around(*matrix @ (*box.centre, 1), *np.hypot(*(matrix[:, :2] * box[2:]).T)) for box in boxes]
-    return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], *target_maps(moved, height, width)
+    return _example(pixels, _moved(boxes, matrix))
+
+
+def _scan_example(
+    canvas: np.ndarray, boxes: list[Box], picture: Box, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Always whole, with the skin near the top, at another depth setting."""
+    height, width = canvas.shape
+    matrix = cv2.getRotationMatrix2D((0, 0), rng.uniform(-8, 8), log_uniform(rng, 0.65, 1.45))
+    matrix[0] *= log_uniform(rng, 0.85, 1.18) * rng.choice([1, -1])
+    place = width * rng.uniform(0.35, 0.65), height * rng.uniform(-0.08, 0.04)
+    matrix[:, 2] = place - matrix[:, :2] @ (picture.width / 2, 0)
+    content = canvas[: round(picture.height), : round(picture.width)]
+    pixels = cv2.warpAffine(content, matrix, (width, height), borderValue=float(canvas.min()))
+    moved = _moved(boxes, matrix)
+    pixels = with_marks(vary_scanner(pixels, rng), rng, moved[0] if moved and rng.random() < 0.3 else None)
+    return _example(pixels * log_uniform(rng, 0.8, 1.25) + rng.uniform(-0.3, 0.3), moved)
+
+
+def _moved(boxes: list[Box], matrix: np.ndarray) -> list[Box]:
+    """A mass is taken for the ellipse inside its box, so that turning it does not inflate the box."""
+    return [Box.around(*matrix @ (*box.centre, 1), *np.hypot(*(matrix[:, :2] * box[2:]).T)) for box in boxes]
+
+
+def _example(pixels: np.ndarray, boxes: list[Box]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], *target_maps(boxes, *pixels.shape)
 
 
 def whole_canvases(

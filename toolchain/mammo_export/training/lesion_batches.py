@@ -1,5 +1,6 @@
 """Augmented lesion patches."""
 
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ import numpy as np
 from mammo_export.data.store import Lesion, without_crops
 from mammo_export.networks.feeding import Feeding
 from mammo_export.training.augment import log_uniform, vary_appearance
+from mammo_export.training.scanners import vary_scanner, with_marks
 from mammo_infer.geometry import Box
-from mammo_infer.preprocess.patches import FLIPS, PatchSpec, cut_square, square_matrix, z_score
+from mammo_infer.preprocess.patches import PatchSpec, cut_square, square_matrix, z_score
 
 # Crops repeat the lesions of the whole images with less context, so they are drawn less often.
 _CROP_WEIGHT = 0.25
@@ -48,9 +50,13 @@ class Patch(NamedTuple):
 class LesionSampler:
     def __init__(self, lesions: list[Lesion], spec: PatchSpec, feeding: Feeding) -> None:
         self.lesions, self.spec = lesions, spec
-        self._patch = {None: self._varied, "flips": self._flipped, "one-change": self._changed}[feeding.augment]
+        varied = self._varied_scan if spec.upright else self._varied
+        self._patch = {None: varied, "flips": self._flipped, "one-change": self._changed}[feeding.augment]
         weights = np.array([_CROP_WEIGHT if lesion.image.is_crop else 1.0 for lesion in lesions])
-        self.epoch = len(without_crops(lesions)) * (FLIPS if feeding.augment == "flips" else 1)
+        if feeding.balance:
+            counts = Counter(lesion.label for lesion in lesions)
+            weights /= [counts[lesion.label] for lesion in lesions]
+        self.epoch = len(without_crops(lesions)) * (len(spec.flips) if feeding.augment == "flips" else 1)
         self._chances = weights / weights.sum()
         self._plain = lru_cache(_CACHE_BYTES // (4 * spec.size**2))(self._as_the_runtime_cuts_it)
 
@@ -77,13 +83,26 @@ class LesionSampler:
         patch = patch.mirrored() if rng.random() < 0.5 else patch
         return patch._replace(pixels=spec.finish(vary_appearance(patch.pixels, rng)))
 
+    def _varied_scan(self, number: int, rng: np.random.Generator) -> Patch:
+        lesion, spec = self.lesions[number], self.spec
+        view = lesion.image.view()
+        window, scale = spec.window(view, lesion.box), log_uniform(rng, 0.75, 1.3)
+        x, y = np.array(window.centre) + rng.uniform(-0.12, 0.12, 2) * lesion.box.side
+        width = window.width * scale * log_uniform(rng, 0.88, 1.14)
+        cut = Box.around(x, y, width, window.height * scale), spec.size, rng.uniform(-15, 15)
+        patch = Patch(cut_square(view.pixels, *cut), square_matrix(*cut))
+        patch = patch.mirrored() if rng.random() < 0.5 else patch
+        mass = lesion.image.main_mass if lesion.marked else lesion.box
+        around = mass and Box.around(*patch.matrix @ (*mass.centre, 1), *np.abs(patch.matrix.diagonal()) * mass[2:])
+        return patch._replace(pixels=spec.finish(with_marks(vary_scanner(patch.pixels, rng), rng, around)))
+
     def _flipped(self, number: int, rng: np.random.Generator) -> Patch:
-        patch = self._plain(number).turned(int(rng.integers(4)))
+        patch = self._plain(number).turned(0 if self.spec.upright else int(rng.integers(4)))
         return patch.mirrored() if rng.random() < 0.5 else patch
 
     def _changed(self, number: int, rng: np.random.Generator) -> Patch:
         """Flipped as well, since the runtime averages the flips."""
-        patch = self._plain(number).turned(2 * int(rng.integers(2)))
+        patch = self._plain(number).turned(0 if self.spec.upright else 2 * int(rng.integers(2)))
         patch = patch.mirrored() if rng.random() < 0.5 else patch
         (change, amount), pixels = _CHANGES[rng.integers(len(_CHANGES))], np.ascontiguousarray(patch.pixels)
         if change == "noise":

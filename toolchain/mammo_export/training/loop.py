@@ -1,11 +1,12 @@
-"""The one training loop: AdamW, on every device, resumable from its last checkpoint to the very same result."""
+"""The one training loop: on every device, resumable from its last checkpoint to the very same result."""
 
 import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +21,7 @@ CHECKPOINT_SECONDS = 60
 _CURVE_POINTS = 20
 
 Batch = tuple[np.ndarray, ...]
+Method = Literal["adam", "rmsprop", "sgd"]
 
 
 class TrainingSettings(StageSettings):
@@ -27,6 +29,7 @@ class TrainingSettings(StageSettings):
     batch: int = Field(32, ge=2)
     learning_rate: float = Field(5e-4, gt=0)
     weight_decay: float = Field(0.05, ge=0)
+    method: Method | None = None
 
     def steps(self, examples: int) -> int:
         return math.ceil(self.epochs * examples / self.batch)
@@ -57,7 +60,7 @@ def train(
         if model.trainable_variables
     ]
     optimizers = [
-        _optimizer(variables, rate if patience else _cosine(rate, steps), settings.weight_decay, momentum)
+        _optimizer(variables, rate if patience else _cosine(rate, steps), settings, momentum)
         for variables, rate in groups
     ]
     update = _updater(loss, [variables for variables, _ in groups], optimizers)
@@ -102,7 +105,7 @@ def _finite(loss: float, step: int) -> float:
 
 
 def _updater(
-    loss: Callable[..., tf.Tensor], variables: list[list[tf.Variable]], optimizers: list[keras.optimizers.AdamW]
+    loss: Callable[..., tf.Tensor], variables: list[list[tf.Variable]], optimizers: list[keras.optimizers.Optimizer]
 ) -> Callable[[Batch], tf.Tensor]:
     """One step, with the batch dealt out to the devices."""
     strategy = tf.distribute.get_strategy()
@@ -136,7 +139,7 @@ def _updater(
 
 
 def _restored(
-    models: list[keras.Model], optimizers: list[keras.optimizers.AdamW], out: Path
+    models: list[keras.Model], optimizers: list[keras.optimizers.Optimizer], out: Path
 ) -> tf.train.CheckpointManager:
     dropouts = [layer for model in models for layer in model.layers if isinstance(layer, layers.Dropout)]
     state = tf.train.Checkpoint(
@@ -156,8 +159,15 @@ def _cosine(rate: float, steps: int) -> keras.optimizers.schedules.CosineDecay:
     )
 
 
-def _optimizer(variables: list[tf.Variable], rate: Any, weight_decay: float, momentum: float) -> keras.optimizers.AdamW:
-    optimizer = keras.optimizers.AdamW(rate, weight_decay, momentum, global_clipnorm=5.0, jit_compile=False)
+def _optimizer(
+    variables: list[tf.Variable], rate: Any, settings: TrainingSettings, momentum: float
+) -> keras.optimizers.Optimizer:
+    build = {
+        "adam": partial(keras.optimizers.AdamW, beta_1=momentum),
+        "rmsprop": keras.optimizers.RMSprop,
+        "sgd": partial(keras.optimizers.SGD, momentum=momentum),
+    }[settings.method or "adam"]
+    optimizer = build(rate, weight_decay=settings.weight_decay, global_clipnorm=5.0, jit_compile=False)
     optimizer.exclude_from_weight_decay([variable for variable in variables if len(variable.shape) < 2])
     optimizer.build(variables)
     return optimizer

@@ -15,22 +15,32 @@ from mammo_export.networks.framework import keras, start_afresh, tf
 from mammo_export.networks.scope import build_scope_network
 from mammo_export.stage import REPORT_FILE, Views, say
 from mammo_export.training.loop import TrainingSettings, train
+from mammo_export.training.scan_scope_batches import ScanScopeSampler
 from mammo_export.training.scope_batches import ScopeSampler
+from mammo_infer.facts import ULTRASOUND
+from mammo_infer.scope import PICTURE_KINDS, SCAN_KINDS
 
 
 class Settings(TrainingSettings):
     pretrained: bool = True
     size: int = Field(96, ge=32, multiple_of=16)
-    max_refused: float = Field(0.01, ge=0, le=1)  # of held-out mammograms
+    depth: int | None = Field(None, ge=1, le=6)  # in stages of MobileNetV2
+    max_refused: float = Field(0.01, ge=0, le=1)  # of held-out images
 
 
 def run(settings: Settings, out: Path, views: Views) -> None:
     start_afresh(settings.seed)
-    mammograms = load_mammograms(views, [FIT, VALIDATION])
-    if not any(image.masses for image in mammograms):
+    mammograms, view = load_mammograms(views, [FIT, VALIDATION]), load_stage_part(views)
+    is_scan, lesions = view.modality == ULTRASOUND, load_lesions(views, [FIT, VALIDATION])
+    if not (is_scan or any(image.masses for image in mammograms)):
         raise DataError("the scope check needs whole mammograms with boxes; for crops alone, use the 'lesion' recipe")
-    sampler = ScopeSampler(mammograms, load_lesions(views, [FIT, VALIDATION]), load_stage_part(views), settings.size)
-    model = build_scope_network(settings.size, settings.pretrained)
+    sampler: ScopeSampler | ScanScopeSampler = (
+        ScanScopeSampler(mammograms, view, settings.size)
+        if is_scan
+        else ScopeSampler(mammograms, lesions, view, settings.size)
+    )
+    kinds = len(SCAN_KINDS if is_scan else PICTURE_KINDS)
+    model = build_scope_network(settings.size, settings.pretrained, kinds, settings.depth or 4)
 
     def loss(thumbnails: tf.Tensor, kinds: tf.Tensor) -> tf.Tensor:
         logits = model(thumbnails, training=True)["kind"]
@@ -51,14 +61,14 @@ def run(settings: Settings, out: Path, views: Views) -> None:
 
     rng = np.random.default_rng(settings.seed)
     files = export_network(model, ["kind"], [{"thumbnail": sampler.draw(rng, 2)[0]} for _ in range(100)], out, "scope")
-    write_part(out, "scope", {"kind": "thumbnail", "size": settings.size, "files": files})
+    write_part(out, "scope", {"kind": "scan" if is_scan else "thumbnail", "size": settings.size, "files": files})
     _check_on_held_out(settings, out, views)
 
 
 def _check_on_held_out(settings: Settings, out: Path, views: Path) -> None:
     check = load_stage_part(out)
     images = load_images(views, [HELD_OUT])
-    wrong = [check.kind(image.view()) != "mammogram" for image in images if not image.is_crop]
+    wrong = [check.kind(image.view()) != check.kinds[0] for image in images if not image.is_crop]
     missed = [check.kind(image.view()) != "crop" for image in images if image.is_crop]
     counts = {
         "mammograms": len(wrong),
@@ -67,9 +77,9 @@ def _check_on_held_out(settings: Settings, out: Path, views: Path) -> None:
         "crops_missed": sum(missed),
     }
     write_json(out / REPORT_FILE, {"scope": counts})
-    say(f"  refuses {sum(wrong)} of {len(wrong)} held-out mammograms")
+    say(f"  refuses {sum(wrong)} of {len(wrong)} held-out images")
     if sum(wrong) > max(settings.max_refused * len(wrong), 1):
         raise ExportError(
-            f"the scope check refuses {sum(wrong)} of {len(wrong)} held-out mammograms. Check that they are whole "
+            f"the scope check refuses {sum(wrong)} of {len(wrong)} held-out images. Check that they are whole "
             "views with a dark background; then raise `epochs` in the recipe's train-scope stage, and run again"
         )

@@ -10,7 +10,7 @@ from mammo_export.data.ways import WAYS
 from mammo_export.networks.classifier import Classifier, Fusion
 from mammo_export.networks.framework import keras
 from mammo_infer.descriptors import Descriptors
-from mammo_infer.preprocess.patches import PatchSpec, flips
+from mammo_infer.preprocess.patches import PatchSpec
 
 _CHUNK = 16
 
@@ -19,7 +19,7 @@ def flip_features(backbone: keras.Model, spec: PatchSpec, lesions: Sequence[Lesi
     """Features by lesion and flip."""
     chunks = []
     for start in range(0, len(lesions), _CHUNK):
-        patches = [flips(spec.patch(lesion.image.view(), lesion.box)) for lesion in lesions[start : start + _CHUNK]]
+        patches = [spec.batch(lesion.image.view(), lesion.box) for lesion in lesions[start : start + _CHUNK]]
         features = np.asarray(backbone.predict_on_batch(np.concatenate(patches)), np.float32)
         chunks.append(features.reshape(len(patches), -1, features.shape[-1]))
     return np.concatenate(chunks)

@@ -1,0 +1,62 @@
+"""Choose the shipped bundle for each image: by its tags, or else by its pixels."""
+
+from collections.abc import Callable
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+
+from mammo_infer.errors import InputError
+from mammo_infer.examination import Examination, not_analysed
+from mammo_infer.facts import MAMMOGRAM, ULTRASOUND
+from mammo_infer.images import GreyImage, read_image
+from mammo_infer.images.grey import check_is_grey, shrink
+from mammo_infer.model import Model
+from mammo_infer.request import Request
+
+# From this chance of being a mammogram, the other bundle is not even loaded.
+_SURE = 0.9
+_GLANCE = 512
+
+
+class Models:
+    """Each is loaded on first use. With `only`, that one gets every image."""
+
+    def __init__(self, load: Callable[[str], Model] = Model.load, only: str | None = None) -> None:
+        self._load, self._only, self._lock = load, only, Lock()
+        self._loaded: dict[str, Model] = {}
+        self.first = self[only or MAMMOGRAM]
+
+    def __getitem__(self, name: str) -> Model:
+        with self._lock:
+            if name not in self._loaded:
+                self._loaded[name] = self._load(name)
+            return self._loaded[name]
+
+    def examine(self, path: str | Path, request: Request) -> Examination:
+        if self._only:
+            return self.first.examine(path, request)
+        try:
+            image = read_image(Path(path), self.first.engine.threads, None)
+        except InputError as error:
+            return not_analysed(path, error, error.facts)
+
+        def as_read(_path: Path, _threads: int, modality: str) -> GreyImage:
+            if modality == MAMMOGRAM:
+                check_is_grey(image)
+            return image
+
+        return self[image.facts.modality or self._by_pixels(image)].examine(path, request, as_read)
+
+    def used_for(self, modality: str) -> Model:
+        return self.first if self._only else self[modality]
+
+    def _by_pixels(self, image: GreyImage) -> str:
+        as_mammogram = 0.0 if image.is_in_colour else _likeness(self[MAMMOGRAM], shrink(image.pixels, _GLANCE))
+        if as_mammogram >= _SURE:
+            return MAMMOGRAM
+        return ULTRASOUND if _likeness(self[ULTRASOUND], image.within_region()) > max(as_mammogram, 0.5) else MAMMOGRAM
+
+
+def _likeness(model: Model, pixels: np.ndarray) -> float:
+    return 1 - model.scope.chances(model.view.view(pixels))["other"] if model.scope else 1.0

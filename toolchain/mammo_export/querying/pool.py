@@ -1,0 +1,77 @@
+"""Rank a pool's images by how unsure a model is of them, and pick different ones."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.stats import entropy
+
+from mammo_export.stage import progress, say
+from mammo_infer.errors import InputError
+from mammo_infer.images import read_image
+from mammo_infer.inputs import Job
+from mammo_infer.model import Model
+from mammo_infer.preprocess.view import View
+from mammo_infer.reports.text import printable
+from mammo_infer.result import Result
+
+_SIDE, _ALIKE = 48, 0.8
+
+
+@dataclass(frozen=True)
+class Scored:
+    job: Job
+    entropy: float
+    fingerprint: np.ndarray
+
+
+def uncertainty(result: Result) -> float:
+    """The predictive entropy, in bits."""
+    malignant = result.probability or 0
+    return float(entropy(list((result.probabilities or {}).values()) or [malignant, 1 - malignant], base=2))
+
+
+def fingerprint(view: View) -> np.ndarray:
+    """Of unit length, and of the detail alone: all breasts have much the same outline."""
+    small = cv2.resize(view.pixels.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    detail = small - cv2.GaussianBlur(small, (0, 0), 2)
+    return detail / max(float(np.linalg.norm(detail)), 1e-6)
+
+
+def fingerprints(model: Model, images: list[Path]) -> list[np.ndarray]:
+    found = []
+    for image in progress(images, "reading labelled images", disable=not images):
+        try:
+            found.append(fingerprint(model.view.view(read_image(image, modality=model.modality).within_region())))
+        except InputError:  # moved since it was labelled
+            continue
+    return found
+
+
+def score_pool(model: Model, jobs: list[Job]) -> list[Scored]:
+    """The most uncertain first."""
+    scored, reasons = [], Counter[str]()
+    for job in progress(jobs, "scoring the pool"):
+        result, _, _, view = model.examine(job.path, job.request)
+        if job.problem or not view or result.frame:
+            reasons[job.problem or result.reason or "a cine loop, which can't be trained on"] += 1
+        else:
+            scored.append(Scored(job, uncertainty(result), fingerprint(view)))
+    for reason, count in reasons.most_common(5):
+        say(printable(f"  Left out {count}: {reason}"))
+    return sorted(scored, key=lambda each: -each.entropy)
+
+
+def pick_different(ranked: list[Scored], known: list[np.ndarray], count: int) -> list[Scored]:
+    """In order, but none that looks like a known image or an earlier pick, mirrored or not."""
+    seen = np.zeros((len(known) + count, _SIDE * _SIDE), np.float32)
+    seen[: len(known)] = np.reshape(known, (-1, _SIDE * _SIDE))
+    picked: list[Scored] = []
+    for each in ranked:
+        both_ways = np.stack([each.fingerprint.ravel(), each.fingerprint[:, ::-1].ravel()], axis=1)
+        if len(picked) < count and (seen @ both_ways).max() < _ALIKE:
+            seen[len(known) + len(picked)] = each.fingerprint.ravel()
+            picked.append(each)
+    return picked
