@@ -100,3 +100,9 @@ def write_dicom(path, pixels, *arguments, **tags):
 def unit_range(pixels):
     pixels = np.asarray(pixels, float)
     return (pixels - pixels.min()) / np.ptp(pixels)
+
+
+def write_study_image(path, pixels, *arguments, **tags):
+    """With the UIDs and dates that a PACS wants."""
+    study = {"StudyInstanceUID": uid.generate_uid(), "SeriesInstanceUID": uid.generate_uid(), "StudyID": "1"}
+    return write_dicom(path, pixels, *arguments, **study | {"StudyTime": "0900", "InstanceNumber": 1} | tags)

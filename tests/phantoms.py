@@ -49,3 +49,38 @@ def write_site(folder, patients, labels, boxed=False):
     with (folder / "site.csv").open("w", newline="") as file:
         csv.writer(file).writerows(rows)
     return folder / "site.csv"
+
+
+def scan_phantom(rng, label):
+    """Speckled layers that fade with depth, perhaps with a smooth dark lesion or a jagged one that casts a shadow."""
+    height, width = 220, 300
+
+    def noise(across, down):
+        values = cv2.GaussianBlur(rng.standard_normal((height, width), np.float32), (0, 0), across, sigmaY=down)
+        return values / values.std()
+
+    echo = np.exp(0.3 * noise(30, 3) + 0.22 * noise(9, 1) + 0.2 * noise(1.5, 0.6) - np.arange(height)[:, None] / 200)
+    echo[:6] *= 1.6
+    x, y, radius = (int(rng.integers(*bounds)) for bounds in ((80, 220), (60, 110), (24, 36)))
+    angles = np.linspace(0, 2 * np.pi, 14, endpoint=False) + rng.uniform(0, 6)
+    reach = radius * np.tile([1.2, 0.5] if label == "malignant" else [1, 1], 7)
+    outline = np.column_stack([x + reach * np.cos(angles), y + reach * np.sin(angles)]).astype(np.int32)
+    if label != "normal":
+        echo *= 1 - 0.85 * cv2.GaussianBlur(
+            cv2.fillPoly(np.zeros((height, width), np.float32), [outline], 1), (0, 0), 1
+        )
+        echo[y + radius :, x - radius : x + radius] *= 0.45 if label == "malignant" else 1.3
+    box = () if label == "normal" else (x - radius, y - radius, 2 * radius, 2 * radius)
+    return (10 + 110 * echo).clip(0, 255).astype(np.uint8), box
+
+
+def write_scans(folder, patients, seed=0):
+    rng, rows = np.random.default_rng(seed), [["image", "patient", "label", "x", "y", "width", "height"]]
+    folder.mkdir(exist_ok=True)
+    for number in range(patients):
+        pixels, box = scan_phantom(rng, label := ("normal", "benign", "malignant")[number % 3])
+        cv2.imwrite(str(folder / f"{number}.png"), pixels)
+        rows.append([f"{number}.png", f"SCAN{seed}-{number}", label, *box])
+    with (folder / "scans.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return folder / "scans.csv"

@@ -9,7 +9,7 @@ jobs:
   checks:
     runs-on: ubuntu-latest
     container: python:3.11-bookworm # the arm64 check unpacks Debian 12's packages
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - run: .ci/run

@@ -14,7 +14,10 @@ import click
 
 from mammo_infer.choice import Models
 from mammo_infer.errors import UsageError
+from mammo_infer.examination import Examination
 from mammo_infer.inputs import Job
+from mammo_infer.reports.dicom import require_extra
+from mammo_infer.reports.files import replacing
 from mammo_infer.reports.overlay import write_overlay
 from mammo_infer.reports.summary import Summary
 from mammo_infer.reports.table import check_destination, results_table
@@ -27,9 +30,13 @@ class Outputs:
     as_json: bool = False
     table: Path | None = None
     overlays: Path | None = None
+    reports: Path | None = None
 
     def prepare(self, inputs: tuple[Path, ...], jobs: list[Job]) -> None:
         """Fail now, not after an hour's work, and never write over an input."""
+        if self.reports:
+            require_extra("--sr")
+            self.reports.mkdir(parents=True, exist_ok=True)
         written = [self.overlays / job.overlay_name for job in jobs] if self.overlays else []
         if self.table:
             check_destination(self.table)
@@ -46,7 +53,9 @@ class Outputs:
 
 def run_jobs(models: Models, jobs: list[Job], outputs: Outputs, workers: int = 1) -> Summary:
     def finish(job: Job) -> Result:
-        result, pixels, heat, _ = job.run(models)
+        result, pixels, heat, _ = examined = job.run(models)
+        if outputs.reports and not job.problem:
+            result = _with_dicom_reports(examined, outputs.reports)
         if outputs.overlays and pixels is not None:
             result = replace(result, overlay=str(outputs.overlays / job.overlay_name))
             write_overlay(outputs.overlays / job.overlay_name, result, pixels, heat)
@@ -64,6 +73,20 @@ def run_jobs(models: Models, jobs: list[Job], outputs: Outputs, workers: int = 1
                 sink(result)
             echo(json.dumps(result.to_dict()) if outputs.as_json else describe(result))
     return summary
+
+
+def _with_dicom_reports(examined: Examination, folder: Path) -> Result:
+    from mammo_infer.reports.dicom.encode import report_files
+    from mammo_infer.reports.dicom.source import Source
+
+    result = examined.result
+    if not (source := Source.read(Path(result.path))):
+        return replace(result, notes=(*result.notes, "No DICOM report: the file names no DICOM study for one to join."))
+    files = report_files(source, examined)
+    for name, content in files:
+        with replacing(folder / name) as draft:
+            draft.write_bytes(content)
+    return replace(result, sr=str(folder / files[0].name)) if files else result
 
 
 def _in_order(work: Callable[[Job], Result], jobs: list[Job], workers: int) -> Generator[Result, None, None]:

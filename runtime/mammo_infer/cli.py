@@ -55,6 +55,7 @@ def lesion_request(options: dict[str, Any]) -> Request:
 @click.option("--json", is_flag=True, help="Print one JSON object a line.")
 @click.option("--csv", type=click.Path(dir_okay=False, path_type=Path), help="Also write a table, a row per input.")
 @click.option("--overlay", type=click.Path(file_okay=False, path_type=Path), help="Write a PNG of each result here.")
+@click.option("--sr", type=click.Path(file_okay=False, path_type=Path), help="Write DICOM reports for a PACS here.")
 @click.option("--modality", type=click.Choice(MODALITIES), help="Picks the shipped bundle.  [default: by each file]")
 @click.option("--model", metavar="NAME|BUNDLE", help="A shipped bundle's name, or a bundle's folder.")
 @click.option("--trust-bundle", is_flag=True, help="Run the bundle's compiled head, which is native code.")
@@ -105,7 +106,7 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
     threads = options["threads"] or min(_cores(), _MAX_THREADS)
     only = options["model"] or options["modality"]
     if options["benchmark"]:
-        if request != Request() or options["csv"] or options["overlay"]:
+        if request != Request() or options["csv"] or options["overlay"] or options["sr"]:
             raise UsageError("--benchmark times the search of whole images, and writes no files")
         from mammo_infer.board.check import check_board
 
@@ -120,7 +121,7 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
     jobs, skipped = collect_jobs(inputs, request)
     workers = min(threads, len(jobs))  # whole images divide better than one image's steps
     models = Models(partial(_load, options, threads // workers), only)
-    outputs = Outputs(options["json"], options["csv"], options["overlay"])
+    outputs = Outputs(options["json"], options["csv"], options["overlay"], options["sr"])
     outputs.prepare(inputs, jobs)
     summary = run_jobs(models, jobs, outputs, workers)
 

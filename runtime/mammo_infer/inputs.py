@@ -18,6 +18,7 @@ from mammo_infer.tables import TABLE_SUFFIXES
 
 _IMAGE_SUFFIXES = {".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".pgm", ".tif", ".tiff"}
 _OVERLAY_SUFFIX = ".overlay.png"
+_OWN_SUFFIXES = (_OVERLAY_SUFFIX, ".report.dcm", ".overlay.dcm")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _folder_jobs(folder: Path, request: Request) -> Iterator[Job | None]:
 
 def _is_image(path: Path) -> bool:
     # macOS's attribute files, a disc's index, and an earlier run's output.
-    if path.name.startswith("._") or path.name.upper() == "DICOMDIR" or path.name.endswith(_OVERLAY_SUFFIX):
+    if path.name.startswith("._") or path.name.upper() == "DICOMDIR" or path.name.endswith(_OWN_SUFFIXES):
         return False
     try:
         # A broken image must be reported, not skipped.

@@ -13,6 +13,7 @@ from mammo_infer.heads.linear import LinearHead
 from mammo_infer.heads.svm import SvmHead
 from mammo_infer.heads.trees import TreeHead
 from mammo_infer.measures.source import LesionMeasures
+from mammo_infer.outline_finder import OutlineFinder
 from mammo_infer.preprocess.view import ScanViewSpec, ViewSpec
 from mammo_infer.scope import ScopeCheck
 from mammo_infer.selection import Selection
@@ -25,6 +26,7 @@ LOADERS: dict[tuple[str, str], Callable[[Part, EngineChoice], Any]] = {
     ("scope", "thumbnail"): ScopeCheck.load,
     ("scope", "scan"): ScopeCheck.load,
     ("finder", "heat-map"): Finder.load,
+    ("finder", "outlines"): OutlineFinder.load,
     ("features", "network"): LesionNetwork.load,
     ("features", "one-hot-network"): LesionNetwork.load_one_hot,
     ("features", "measures"): LesionMeasures.load,

@@ -52,6 +52,7 @@ class Result:
     # A whole-image network's guess at where a mass would lie. Every image gets one, so it is no finding.
     location: Box | None = None
     frame: int | None = None  # of a cine loop, from 1
+    sr: str | None = None  # the structured report's path; the overlay's Secondary Capture lies beside it
 
     def with_facts(self, facts: Facts) -> "Result":
         result = replace(self, side=facts.side, view=facts.view, study=facts.study)

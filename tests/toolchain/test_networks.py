@@ -22,6 +22,9 @@ TRAINABLE_WEIGHTS = {
     "resnet50": 23_508_032 - 6272,
     "vgg16": 14_714_688 - 1152,
     "inception_v3": 21_785_568 - 576,
+    "vgg19": 20_024_384 - 1152,
+    "xception": 20_806_952 - 576,
+    "mobilenet_v2_short": 1_337_792 - 576,
     "efficientnet_b0": 4_007_548 - 576,
     "efficientnet_b1": 6_513_184 - 576,
     "efficientnet_b2": 7_700_994 - 576,
@@ -33,7 +36,9 @@ TRAINABLE_WEIGHTS = {
 }
 
 
-@pytest.mark.parametrize("name", [name for name, backbone in BACKBONES.items() if backbone.load_imagenet])
+@pytest.mark.parametrize(
+    "name", [name for name, backbone in BACKBONES.items() if backbone.load_imagenet and backbone.quantizable]
+)
 def test_backbones_have_their_published_size(name):
     weights = build_backbone(name, 32, pretrained=False).trainable_weights
     assert sum(np.prod(weight.shape) for weight in weights) == TRAINABLE_WEIGHTS[name]

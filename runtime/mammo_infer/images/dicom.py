@@ -30,7 +30,7 @@ MAX_FRAMES = 16
 
 
 def read_dicom(path: Path, threads: int, modality: str | None) -> GreyImage:
-    deflated = _check_inflated_size(path)
+    deflated = check_inflated_size(path)
     dataset = pydicom.dcmread(path, force=True, defer_size=None if deflated else "1 MB")
     facts = read_facts(dataset)
     with decoding(facts):
@@ -57,7 +57,7 @@ def transfer_syntax(dataset: pydicom.Dataset) -> uid.UID:
     return dataset.file_meta.get("TransferSyntaxUID") or _SYNTAX_OF_ENCODING[bool(implicit), bool(little_endian)]
 
 
-def _check_inflated_size(path: Path) -> bool:
+def check_inflated_size(path: Path) -> bool:
     """Whether the file is deflated. pydicom inflates all of one at once, to up to a thousand times its size."""
     with path.open("rb") as file:
         read_preamble(file, force=True)

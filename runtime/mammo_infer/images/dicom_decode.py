@@ -19,6 +19,13 @@ _CODECS = {
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, ("jpegls_decode", jpeg_shape)),
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, ("jpeg2k_decode", jpeg2000_shape)),
 }
+# All that can be read, best first: a sender that offers a choice must not be asked to lose detail.
+TRANSFER_SYNTAXES = (
+    uid.ExplicitVRLittleEndian,
+    *(syntax for syntax in uid.UncompressedTransferSyntaxes if syntax != uid.ExplicitVRLittleEndian),
+    uid.RLELossless,
+    *sorted(_CODECS, key=lambda syntax: "Lossless" not in syntax.keyword or "Near" in syntax.keyword),
+)
 
 
 def stored_values(dataset: Dataset, threads: int, index: int = 0) -> np.ndarray:

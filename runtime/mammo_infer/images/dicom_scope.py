@@ -10,6 +10,7 @@ from mammo_infer.facts import MAMMOGRAM, ULTRASOUND, Facts
 from mammo_infer.images.dicom_facts import BREAST, anatomy, sop_class
 from mammo_infer.images.dicom_regions import regions, tissue_regions
 from mammo_infer.images.dicom_tags import first_item, frame_count, positive_numbers, text, words
+from mammo_infer.images.own_output import is_own_output
 
 # Real mammograms also arrive with no modality, or tagged as plain X-ray, scanned film or "other".
 _POSSIBLE_MODALITIES = {"", "MG", "CR", "DX", "DR", "RG", "OT", "SC", "US"}
@@ -53,8 +54,10 @@ _MAX_MAGNIFICATION = 1.3
 def check_tags(dataset: Dataset, facts: Facts, wanted: str | None = MAMMOGRAM) -> None:
     """With None, either modality will do."""
     kind, modality, reads = sop_class(dataset), text(dataset, "Modality"), _READS[wanted]
-    if kind.type == "SOP Class" and "Image" not in kind.name:
+    if has_no_picture(kind):
         raise OutOfScopeError(f"a report or other object with no picture ({kind.name}); send a 2D mammogram or a scan")
+    if is_own_output(dataset):
+        raise OutOfScopeError("this program's own overlay; send the image that it was made from")
     if modality not in _POSSIBLE_MODALITIES:
         raise OutOfScopeError(f"{_MODALITY_NAMES.get(modality, 'another modality')}; this model reads {reads}")
     if wanted and facts.modality not in (None, wanted):
@@ -63,6 +66,18 @@ def check_tags(dataset: Dataset, facts: Facts, wanted: str | None = MAMMOGRAM) -
         _check_scan(dataset, facts)
     else:
         _check_mammogram(dataset, facts)
+
+
+def is_breast_image(dataset: Dataset, facts: Facts) -> bool:
+    """By its tags, one that a reader would expect this program to have looked at."""
+    kind, modality = sop_class(dataset), text(dataset, "Modality")
+    if is_own_output(dataset) or modality not in _POSSIBLE_MODALITIES or has_no_picture(kind):
+        return False
+    return modality == "MG" or facts.names_the_breast or "Mammography" in kind.name or "Breast" in kind.name
+
+
+def has_no_picture(kind: uid.UID) -> bool:
+    return kind.type == "SOP Class" and "Image" not in kind.name
 
 
 def _check_scan(dataset: Dataset, facts: Facts) -> None:

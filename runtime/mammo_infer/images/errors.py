@@ -22,7 +22,7 @@ class _Silence:
             if self._inside == 1:
                 self._undo.enter_context(warnings.catch_warnings())
                 warnings.simplefilter("ignore")
-                for logger in map(logging.getLogger, ("pydicom", "tifffile", "imagecodecs")):
+                for logger in map(logging.getLogger, ("pydicom", "tifffile", "imagecodecs", "highdicom")):
                     logger.addFilter(self)
                     self._undo.callback(logger.removeFilter, self)
 
@@ -36,7 +36,7 @@ class _Silence:
         return False
 
 
-_SILENCE = _Silence()
+SILENCE = _Silence()
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def decoding(facts: Facts | None = None) -> Iterator[None]:
     A decoder's own errors and warnings may quote the header, so none of their text gets out.
     """
     try:
-        with _SILENCE:
+        with SILENCE:
             yield
     except InputError as error:
         error.facts = facts or error.facts

@@ -1,5 +1,6 @@
 """A picture of a result: the image, the finder's heat map, and each box with its probability."""
 
+import textwrap
 from pathlib import Path
 
 import cv2
@@ -46,6 +47,27 @@ def draw_overlay(result: Result, pixels: np.ndarray, heat: HeatMap | None) -> np
     _write(
         picture, "Research software, not a medical device. Masses only; some are missed.", 8, height + 74, _WHITE, 0.45
     )
+    return picture
+
+
+def draw_not_analysed(result: Result) -> np.ndarray:
+    picture = np.zeros((_MIN_WIDTH // 2, _MIN_WIDTH, 3), np.uint8)
+    _write(
+        picture,
+        "NOT ANALYSED" + "".join(f", {each}" for each in (result.side, result.view) if each),
+        8,
+        40,
+        _ORANGE,
+        0.8,
+    )
+    lines = [
+        *textwrap.wrap(f"{result.reason}.", 64),
+        "",
+        "This says nothing of the breast.",
+        "Research software, not a medical device.",
+    ]
+    for number, line in enumerate(lines):
+        _write(picture, line, 8, 80 + _LINE * number, _WHITE, 0.45)
     return picture
 
 

@@ -4,10 +4,9 @@ import re
 
 from mammo_infer.result import Finding, Result
 
-NOTICE = (
-    "Research software, not a medical device. It looks for masses only, not for calcifications.\n"
-    "Its probabilities are not screening risks: "
-)
+LIMITS = "Research software, not a medical device. It looks for masses only, not for calcifications."
+MISSED = "This does not mean that the breast is healthy: masses can be missed."
+NOTICE = f"{LIMITS}\nIts probabilities are not screening risks: "
 
 
 def notice(malignant_shares: dict[str, float | None]) -> str:
@@ -42,10 +41,11 @@ def describe(result: Result) -> str:
         if result.label == "suspicious" and all(finding.label != "suspicious" for finding in result.findings):
             lines.append("The image is flagged as a whole, though no listed mass is suspicious by itself.")
         if result.label != "suspicious":
-            lines.append("This does not mean that the breast is healthy: masses can be missed.")
+            lines.append(MISSED)
     if result.probabilities:
         lines.append("By class: " + ", ".join(f"{name} {percent(each)}" for name, each in result.probabilities.items()))
     lines += [*result.notes, *([f"Overlay: {result.overlay}"] if result.overlay else [])]
+    lines += [f"DICOM report: {result.sr}"] if result.sr else []
     return "\n  ".join(map(printable, [f"{title}: {str(result.label).upper()}", *lines]))
 
 

@@ -165,7 +165,8 @@ def _design(parts: dict[str, Any]) -> str:
     if head := _HEADS.get(parts.get("head", {}).get("kind")):
         rows.append(("Head", head))
     if finder := parts.get("finder"):
-        rows.append(("Finder", f"int8 heat map over the breast at {finder['height']}x{finder['width']} px"))
+        drawn = finder["kind"].replace("-", " ")
+        rows.append(("Finder", f"int8 {drawn} over the breast at {finder['height']}x{finder['width']} px"))
     if scope := parts.get("scope"):
         rows.append(("Scope check", f"int8 network on a {scope['size']} px thumbnail"))
     if calibration := parts.get("calibration"):

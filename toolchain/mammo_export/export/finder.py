@@ -39,8 +39,9 @@ def run(settings: Settings, out: Path, views: Views, finder: FloatFinder) -> Non
         errors = {name: (got[name] - tf.stop_gradient(wanted[name])) ** 2 for name in wanted}
         # The few cells that may become marks count for most, and only their boxes are read.
         weight = 50 * tf.stop_gradient(tf.sigmoid(wanted["heat"])) ** 2
-        return tf.reduce_mean((1 + weight) * errors["heat"]) + tf.reduce_mean(weight * errors["boxes"])
+        return sum(tf.reduce_mean((weight + float(name == "heat")) * each) for name, each in errors.items())
 
     train([aware], loss, lambda rng, _step: draw(rng, settings.batch), settings.steps(len(images)), settings, out)
-    files = export_network(aware, ["heat", "boxes"], [{"canvas": canvas[None]} for canvas in sample], out, "finder")
-    write_part(out, "finder", {"kind": "heat-map", "height": height, "width": width, "files": files})
+    outputs, kind = (["heat"], "outlines") if images[0].is_scan else (["heat", "boxes"], "heat-map")
+    files = export_network(aware, outputs, [{"canvas": canvas[None]} for canvas in sample], out, "finder")
+    write_part(out, "finder", {"kind": kind, "height": height, "width": width, "files": files})

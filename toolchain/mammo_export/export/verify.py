@@ -1,6 +1,7 @@
 """Load the bundle in the runtime, and compare it with the float networks on held-out patients."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -116,7 +117,7 @@ def _compare_finders(folder: Path, litert: Finder, onnx: Finder, images: list[St
     def eagerly(**inputs: np.ndarray) -> dict[str, np.ndarray]:  # oneDNN's fused graph takes seconds an image
         return {name: values.numpy() for name, values in model(inputs["canvas"]).items()}
 
-    exact = Finder(eagerly, litert.height, litert.width)
+    exact = replace(litert, network=eagerly)
     heat: list[list[np.ndarray]] = []
     marks: list[list[Marks]] = []
     for image in progress(images, "finder"):

@@ -9,6 +9,7 @@ import click
 
 from mammo_export.errors import reporting_errors
 from mammo_infer.errors import UsageError
+from mammo_infer.facts import MAMMOGRAM, MODALITIES
 
 if TYPE_CHECKING:
     from mammo_export.importing.draft import Draft
@@ -37,14 +38,16 @@ def _importer(fill: Callable[..., None]) -> click.Command:
     """Make a command of a function that fills a draft."""
 
     @wraps(fill)
-    def command(out: Path, label: list[tuple[str, str]], deidentify: Path | None, **options: Any) -> None:
+    def command(
+        out: Path, label: list[tuple[str, str]], deidentify: Path | None, modality: str, **options: Any
+    ) -> None:
         with reporting_errors():
             if out.exists() or out.suffix.lower() != ".csv":
                 raise UsageError(f"--out names a new .csv file, and {out} is not one")
             from mammo_export.importing.draft import Draft
             from mammo_export.importing.finish import finish
 
-            draft = Draft({word.lower(): meaning.lower() for word, meaning in label})
+            draft = Draft({word.lower(): meaning.lower() for word, meaning in label}, modality)
             fill(draft, **options)
             click.echo(finish(draft, out, deidentify))
 
@@ -53,6 +56,13 @@ def _importer(fill: Callable[..., None]) -> click.Command:
         click.Option(["--out"], required=True, type=click.Path(path_type=Path), help="The manifest to write."),
         click.Option(
             ["--label"], multiple=True, callback=_pairs, metavar="WORD=LABEL", help="Map a label, or skip it."
+        ),
+        click.Option(
+            ["--modality"],
+            type=click.Choice(MODALITIES),
+            default=MAMMOGRAM,
+            help="Leave out DICOM files of the other.",
+            show_default=True,
         ),
         click.Option(
             ["--deidentify"],

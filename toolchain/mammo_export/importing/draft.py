@@ -6,6 +6,7 @@ from pathlib import Path
 from mammo_export.data.cases import Case, to_case
 from mammo_export.errors import DataError
 from mammo_infer.errors import UsageError
+from mammo_infer.facts import MAMMOGRAM
 from mammo_infer.manifest import parse_row
 
 SKIP = "skip"
@@ -16,6 +17,7 @@ class Draft:
     """`labels` maps the source's own words, in lower case, to labels or to `SKIP`."""
 
     labels: dict[str, str] = field(default_factory=dict)
+    modality: str = MAMMOGRAM
     cases: list[Case] = field(default_factory=list)
     # What happened, and to which row or file.
     notes: list[tuple[str, str]] = field(default_factory=list)

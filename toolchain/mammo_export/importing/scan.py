@@ -36,7 +36,7 @@ def scan(folder: Path, draft: Draft) -> list[Found]:
         if job.problem:
             raise DataError(f"{job.path}: {job.problem}")
         try:
-            found.append(_describe(job.path, job.path.relative_to(folder)))
+            found.append(_describe(job.path, job.path.relative_to(folder), draft.modality))
         except InputError as error:
             draft.leave_out(job.path, str(error))
     return found
@@ -45,17 +45,17 @@ def scan(folder: Path, draft: Draft) -> list[Found]:
 def header_patient(path: Path) -> str:
     """Empty if the file names none."""
     try:
-        return _describe(path, path).patient
+        return _describe(path, path, None).patient
     except InputError:
         return ""
 
 
-def _describe(path: Path, relative: Path) -> Found:
+def _describe(path: Path, relative: Path, modality: str | None) -> Found:
     with decoding():
         if detect_format(path) != "DICOM":
             return Found(path, relative)
         header = pydicom.dcmread(path, force=True, stop_before_pixels=True)
-        check_tags(header, facts := read_facts(header), None)
+        check_tags(header, facts := read_facts(header), modality)
         return Found(path, relative, text(header, "PatientID"), text(header, "AccessionNumber"), facts)
 
 

@@ -1,19 +1,29 @@
-"""The finder's network: MobileNetV2 down to stride 16, then a heat map and a box at every cell."""
+"""The finder's network: MobileNetV2 down to stride 16, then a heat map and boxes, or points of outlines."""
 
 from mammo_export.networks.architectures import inverted_residual
 from mammo_export.networks.backbones import mobilenet_v2_trunk
 from mammo_export.networks.framework import keras, layers
 from mammo_export.networks.timm import conv, norm_relu
+from mammo_infer.outline_finder import POINTS
 
 
-def build_finder(pretrained: bool, height: int | None = None, width: int | None = None) -> keras.Model:
+def build_finder(
+    pretrained: bool, height: int | None = None, width: int | None = None, outlines: bool = False
+) -> keras.Model:
     canvas = keras.Input((height, width, 1), name="canvas")
     x = mobilenet_v2_trunk(canvas, pretrained)
     x = norm_relu(conv(inverted_residual(x, "neck", 96), "top", 192), "top.bn", 6)
     # Masses are rare, so start from "none here": the first steps would otherwise wreck the pretrained layers.
     small = keras.initializers.RandomNormal(stddev=0.01, seed=0)
     heat = layers.Conv2D(
-        1, 1, kernel_initializer=small, bias_initializer=keras.initializers.Constant(-3), name="heat", dtype="float32"
+        POINTS**2 if outlines else 1,
+        1,
+        kernel_initializer=small,
+        bias_initializer=keras.initializers.Constant(-3),
+        name="heat",
+        dtype="float32",
     )
+    if outlines:
+        return keras.Model(canvas, {"heat": heat(x)})
     boxes = layers.Conv2D(4, 1, kernel_initializer="zeros", name="boxes", dtype="float32")
     return keras.Model(canvas, {"heat": heat(x), "boxes": boxes(x)})

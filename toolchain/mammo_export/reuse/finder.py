@@ -37,11 +37,12 @@ def run(settings: Settings, out: Path, base: Base, views: Views) -> None:
     start_afresh(settings.seed)
     exported = load_stage_part(base / "finder")
     canvases = whole_canvases(images, (exported.height, exported.width), np.random.default_rng(settings.seed), _SAMPLE)
-    model = build_finder(False, exported.height, exported.width)
+    shape = {"height": exported.height, "width": exported.width, "outlines": images[0].is_scan}
+    model = build_finder(False, **shape)
     load_folded_weights(model, read_part(base / "finder")[1].read("tflite"), [canvases])
     some = canvases[:4]
     correlation = check_agreement(
         model(some)["heat"], np.array([exported.network(canvas=each[None])["heat"] for each in some])
     )
     say(f"  rebuilt from int8; its heat maps correlate {correlation} with the bundle's")
-    save_finder(model, {"height": exported.height, "width": exported.width}, out)
+    save_finder(model, shape, out)

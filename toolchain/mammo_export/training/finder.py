@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -16,9 +17,10 @@ from mammo_export.networks.finder import build_finder
 from mammo_export.networks.framework import keras, start_afresh, tf
 from mammo_export.networks.weights import load_weights, save_weights
 from mammo_export.stage import FloatFinder, Views
-from mammo_export.training.finder_batches import finder_example
+from mammo_export.training.finder_batches import finder_example, outline_example
 from mammo_export.training.loop import Batch, TrainingSettings, train
 from mammo_infer.finder import STRIDE
+from mammo_infer.outline_finder import POINTS
 
 
 class Settings(TrainingSettings):
@@ -36,22 +38,21 @@ def run(settings: Settings, out: Path, views: Views, start: FloatFinder | None =
         raise DataError("the finder needs whole mammograms with boxes; for crops alone, use the 'lesion' recipe")
     calibration_images(views)
     shape = read_json(start / "network.json") if start else {"height": settings.height, "width": settings.width}
-    canvas = shape["height"], shape["width"]
+    canvas, outlines = (shape["height"], shape["width"]), images[0].is_scan
     start_afresh(settings.seed)
     with training_devices():
-        model = build_finder(settings.pretrained and not start)
+        model = build_finder(settings.pretrained and not start, outlines=outlines)
         if start:
             load_weights(model, start / "finder.npz")
-        _train(model, images, canvas, settings, out)
-    save_finder(model, shape, out)
+        (_train_outlines if outlines else _train)(model, images, canvas, settings, out)
+    save_finder(model, shape | ({"outlines": True} if outlines else {}), out)
 
 
 def _train(
     model: keras.Model, images: list[StoredImage], canvas: tuple[int, int], settings: Settings, out: Path
 ) -> None:
     steps = settings.steps(len(images))
-    as_many_pixels = max(round(settings.batch * settings.patch**2 / math.prod(canvas)), 2)
-    whole_batch = settings.batch if images[0].is_scan else as_many_pixels
+    whole_batch = max(round(settings.batch * settings.patch**2 / math.prod(canvas)), 2)
 
     def draw_batch(rng: np.random.Generator, step: int) -> Batch:
         patch, count = (
@@ -73,7 +74,28 @@ def _train(
     train([model], loss, draw_batch, steps, settings, out)
 
 
-def save_finder(model: keras.Model, canvas: dict[str, int], folder: Path) -> None:
+def _train_outlines(
+    model: keras.Model, images: list[StoredImage], canvas: tuple[int, int], settings: Settings, out: Path
+) -> None:
+    def draw_batch(rng: np.random.Generator, _step: int) -> Batch:
+        examples = [
+            outline_example(images[index], canvas, rng) for index in rng.integers(len(images), size=settings.batch)
+        ]
+        return tuple(np.array(arrays, np.float32) for arrays in zip(*examples, strict=True))
+
+    def loss(pixels: tf.Tensor, inside: tf.Tensor) -> tf.Tensor:
+        logits = tf.nn.depth_to_space(model(pixels, training=True)["heat"], POINTS)[..., 0]
+        both, said, true = (
+            tf.reduce_sum(each, (1, 2)) for each in (tf.sigmoid(logits) * inside, tf.sigmoid(logits), inside)
+        )
+        # Dice's term gives a small lesion the weight of a large one.
+        dice = tf.reduce_mean(1 - (2 * both + 10) / (said + true + 10))
+        return dice + 2 * tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(inside, logits))
+
+    train([model], loss, draw_batch, settings.steps(len(images)), settings, out)
+
+
+def save_finder(model: keras.Model, canvas: dict[str, Any], folder: Path) -> None:
     save_weights(model, folder / "finder.npz")
     write_json(folder / "network.json", canvas)
 

@@ -1,5 +1,7 @@
 """Augmented canvases, or patches of them, with the maps that the finder should predict."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -8,6 +10,7 @@ from mammo_export.training.augment import log_uniform, vary_appearance
 from mammo_export.training.scanners import vary_scanner, with_marks
 from mammo_infer.finder import BOX_UNIT, STRIDE
 from mammo_infer.geometry import Box
+from mammo_infer.outline_finder import POINTS
 from mammo_infer.preprocess.patches import INPUT_LIMIT, breast_canvas
 
 _ON_A_MASS = 0.6
@@ -21,8 +24,6 @@ def finder_example(
     canvas, mapping = breast_canvas(view, *canvas_shape)
     boxes = [mapping.to_copy(lesion.box) for lesion in image.lesions]
     height, width = (patch, patch) if patch else canvas_shape
-    if image.is_scan:
-        return _scan_example(canvas, boxes, mapping.to_copy(view.frame), rng)
     if not patch:
         centre, reach, angle = (width / 2, height / 2), STRIDE, rng.uniform(-10, 10)
     else:
@@ -42,23 +43,35 @@ def finder_example(
     matrix[:, 2] = np.array([width, height]) / 2 + rng.uniform(-reach, reach, 2) - matrix[:, :2] @ centre
     pixels = cv2.warpAffine(canvas, matrix, (width, height), borderValue=float(canvas.min()))
     pixels = vary_appearance(pixels, rng) * log_uniform(rng, 0.75, 1.4) + rng.uniform(-0.4, 0.4)
-    return _example(pixels, _moved(boxes, matrix))
+    return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], *target_maps(_moved(boxes, matrix), height, width)
 
 
-def _scan_example(
-    canvas: np.ndarray, boxes: list[Box], picture: Box, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Always whole, with the skin near the top, at another depth setting."""
-    height, width = canvas.shape
-    matrix = cv2.getRotationMatrix2D((0, 0), rng.uniform(-8, 8), log_uniform(rng, 0.65, 1.45))
-    matrix[0] *= log_uniform(rng, 0.85, 1.18) * rng.choice([1, -1])
+def outline_example(
+    image: StoredImage, canvas_shape: tuple[int, int], rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """An ultrasound picture at another depth setting, with the skin near the top; and the ellipses in its boxes."""
+    view, (height, width) = image.view(), canvas_shape
+    canvas, mapping = breast_canvas(view, height, width)
+    picture, inside = mapping.to_copy(view.frame).rounded(), np.zeros(canvas_shape, np.float32)
+    boxes = [mapping.to_copy(lesion.box) for lesion in image.lesions]
+    for box in boxes:
+        cv2.ellipse(inside, (np.subtract(box.centre, 0.5).tolist(), box[2:], 0), 1, cv2.FILLED)
+
+    matrix = cv2.getRotationMatrix2D((0, 0), rng.uniform(-8, 8), log_uniform(rng, 0.5, 1.4))
+    matrix[0] *= log_uniform(rng, 0.7, 1.15) * rng.choice([1, -1])
     place = width * rng.uniform(0.35, 0.65), height * rng.uniform(-0.08, 0.04)
-    matrix[:, 2] = place - matrix[:, :2] @ (picture.width / 2, 0)
-    content = canvas[: round(picture.height), : round(picture.width)]
-    pixels = cv2.warpAffine(content, matrix, (width, height), borderValue=float(canvas.min()))
-    moved = _moved(boxes, matrix)
-    pixels = with_marks(vary_scanner(pixels, rng), rng, moved[0] if moved and rng.random() < 0.3 else None)
-    return _example(pixels * log_uniform(rng, 0.8, 1.25) + rng.uniform(-0.3, 0.3), moved)
+    matrix[:, 2] = place - matrix[:, :2] @ (width + picture.width / 2, 0)
+
+    def moved(values: np.ndarray) -> np.ndarray:
+        """A shrunken picture is mirrored at its sides."""
+        widened = np.pad(values[: int(picture.height), : int(picture.width)], ((0, 0), (width, width)), "symmetric")
+        return cv2.warpAffine(widened, matrix, (width, height), borderValue=float(values.min()))
+
+    pixels, inside = vary_scanner(moved(canvas), rng), moved(inside)
+    measured = _moved([box._replace(x=box.x + width) for box in boxes], matrix) if rng.random() < 0.2 else []
+    pixels = with_marks(pixels, rng, next(iter(measured), None)) * log_uniform(rng, 0.8, 1.25) + rng.uniform(-0.3, 0.3)
+    points = cv2.resize(inside, None, fx=POINTS / STRIDE, fy=POINTS / STRIDE, interpolation=cv2.INTER_AREA)
+    return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], points
 
 
 def _moved(boxes: list[Box], matrix: np.ndarray) -> list[Box]:
@@ -66,15 +79,12 @@ def _moved(boxes: list[Box], matrix: np.ndarray) -> list[Box]:
     return [Box.around(*matrix @ (*box.centre, 1), *np.hypot(*(matrix[:, :2] * box[2:]).T)) for box in boxes]
 
 
-def _example(pixels: np.ndarray, boxes: list[Box]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], *target_maps(boxes, *pixels.shape)
-
-
 def whole_canvases(
     images: list[StoredImage], canvas_shape: tuple[int, int], rng: np.random.Generator, count: int
 ) -> np.ndarray:
     chosen = rng.integers(len(images), size=count)
-    return np.array([finder_example(images[index], canvas_shape, None, rng)[0] for index in chosen], np.float32)
+    example = outline_example if images[0].is_scan else partial(finder_example, patch=None)
+    return np.array([example(images[index], canvas_shape, rng=rng)[0] for index in chosen], np.float32)
 
 
 def target_maps(boxes: list[Box], height: int, width: int) -> tuple[np.ndarray, np.ndarray]:

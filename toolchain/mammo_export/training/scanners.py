@@ -29,7 +29,7 @@ def vary_scanner(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def with_marks(pixels: np.ndarray, rng: np.random.Generator, around: Box | None = None) -> np.ndarray:
-    """Calipers, boxes and text, on every class alike. Real ones are mostly on lesions, which would be a shortcut."""
+    """Calipers, boxes and text on every class alike. Real ones are mostly on lesions, which would be a shortcut."""
     if rng.random() > _MARKED:
         return pixels
     marked, (height, width) = pixels.copy(), pixels.shape
@@ -51,4 +51,11 @@ def with_marks(pixels: np.ndarray, rng: np.random.Generator, around: Box | None 
     if rng.random() < 0.3:
         at = rng.uniform((0, 0.5), (0.8, 1)) * (width, height)
         scribble(marked, rng, (int(at[0]), int(at[1])), int(rng.integers(2, 9)), rng.uniform(0.2, 0.35), white)
+    if rng.random() < 0.4:  # a body marker, near a lower corner
+        x, y = (np.array([rng.choice([0.06, 0.94]), 0.9]) + rng.uniform(-0.07, 0.07, 2)) * (width, height)
+        side, shade = rng.uniform(0.07, 0.16) * width, float(rng.uniform(pixels.min(), white))
+        cv2.rectangle(marked, [int(value) for value in Box.around(x, y, side, side)], shade, int(rng.choice([-1, 1])))
+        cv2.circle(
+            marked, (int(x), int(y)), int(side / 3), float(rng.uniform(pixels.min(), white)), int(rng.choice([-1, 1]))
+        )
     return marked

@@ -1,0 +1,1 @@
+"""`mammo-node`: receive images from a PACS, and send reports back."""

@@ -1,0 +1,109 @@
+"""A TID 1500 measurement report (PS3.16): a group for the whole image, and one for each box."""
+
+from typing import Any
+
+import numpy as np
+from highdicom import sr
+from pydicom import Dataset
+from pydicom.sr.coding import Code
+
+from mammo_infer.facts import ULTRASOUND
+from mammo_infer.images.own_output import MANUFACTURER, REPORT, derived_uid
+from mammo_infer.reports.dicom.source import Source
+from mammo_infer.reports.text import LIMITS, MISSED
+from mammo_infer.result import Finding, Result
+
+# Spelled out, since pydicom's own dictionary of codes is slow to load and large.
+_MAMMOGRAPHY = Code("71651007", "SCT", "Mammography")
+_BREAST_ULTRASOUND = Code("47079000", "SCT", "Ultrasonography of breast")
+_MAMMOGRAPHIC_MASS = Code("129788004", "SCT", "Mammographic breast mass")
+_MASS = Code("4147007", "SCT", "Mass")
+_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
+_PROBABILITY = Code("111047", "DCM", "Probability of cancer")
+_CERTAINTY = Code("111012", "DCM", "Certainty of Finding")
+_SUMMARY = Code("111017", "DCM", "CAD Processing and Findings Summary")
+_WITHOUT_FINDINGS = Code("111241", "DCM", "All algorithms succeeded; without findings")
+_WITH_FINDINGS = Code("111242", "DCM", "All algorithms succeeded; with findings")
+_FAILED = Code("111245", "DCM", "No algorithms succeeded; without findings")
+_IMPRESSION, _COMMENT = Code("121073", "DCM", "Impression"), Code("121106", "DCM", "Comment")
+_SIDES = Code("103355008", "SCT", "Width"), Code("121207", "DCM", "Height")
+_PERCENT = Code("%", "UCUM", "Percent")
+_MILLIMETRES, _PIXELS = Code("mm", "UCUM", "millimeter"), Code("{pixels}", "UCUM", "pixels")
+
+
+def structured_report(source: Source, result: Result) -> Dataset:
+    evidence, identity = source.stand_in(), source.identity(REPORT, result)
+    image = evidence.SOPClassUID, evidence.SOPInstanceUID, [result.frame] if result.frame else None
+    is_scan = ULTRASOUND in (result.modality, source.facts.modality)
+    model = result.model
+    algorithm = sr.AlgorithmIdentification(
+        _ascii(f"{MANUFACTURER} {model.name}" if model else MANUFACTURER),
+        _ascii(model.version if model else identity["software_versions"]),
+    )
+
+    def tracked(name: str) -> dict[str, Any]:
+        identifier = sr.TrackingIdentifier(derived_uid(identity["sop_instance_uid"], name), name)
+        return {"tracking_identifier": identifier, "algorithm_id": algorithm}
+
+    summary = _WITH_FINDINGS if result.findings else _WITHOUT_FINDINGS if result.status == "ok" else _FAILED
+    is_given = bool(result.findings) and result.findings[0].score is None
+    overall = sr.MeasurementsAndQualitativeEvaluations(
+        **tracked("Summary"),
+        source_images=[sr.SourceImageForMeasurementGroup(*image)],
+        measurements=[] if result.probability is None or is_given else [_percent(_PROBABILITY, result.probability)],
+        qualitative_evaluations=[sr.QualitativeEvaluation(_SUMMARY, summary)],
+    )
+    groups = [
+        _with_words(overall, _impression(result), *result.notes, LIMITS, "Its probabilities are not screening risks.")
+    ]
+    for number, finding in enumerate(result.findings, 1):
+        x, y, width, height = finding.box
+        corners = np.array([(x, y), (x + width, y), (x + width, y + height), (x, y + height), (x, y)], float)
+        within = corners.clip(0, (source.header.Columns, source.header.Rows))
+        group = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+            **tracked(f"Mass {number}"),
+            referenced_region=sr.ImageRegion("POLYLINE", within, sr.SourceImageForRegion(*image)),
+            finding_type=_MASS if is_scan else _MAMMOGRAPHIC_MASS,
+            measurements=_measurements(finding),
+        )
+        estimated = ["The size is estimated from the detector's pixel spacing."] * bool(result.size_estimated)
+        groups.append(_with_words(group, finding.label.capitalize(), *estimated))
+
+    device = sr.DeviceObserverIdentifyingAttributes(derived_uid(MANUFACTURER), MANUFACTURER)
+    content = sr.MeasurementReport(
+        sr.ObservationContext(observer_device_context=sr.ObserverContext(_DEVICE, device)),
+        _BREAST_ULTRASOUND if is_scan else _MAMMOGRAPHY,
+        groups,
+    )
+    return source.adopt(sr.ComprehensiveSR([evidence], content[0], is_complete=True, **identity))
+
+
+def _impression(result: Result) -> str:
+    if result.label is None:
+        return f"Not analysed: {result.reason}. This says nothing of the breast."
+    words = f"{result.label.capitalize()}. Images are flagged from a probability of {result.threshold or 0:.0%}."
+    return words if result.label == "suspicious" else f"{words} {MISSED}"
+
+
+def _measurements(finding: Finding) -> list[sr.Measurement]:
+    sizes, unit = (finding.size_mm, _MILLIMETRES) if finding.size_mm else (finding.box[2:], _PIXELS)
+    return [
+        *(sr.Measurement(name, float(size), unit) for name, size in zip(_SIDES, sizes, strict=True)),
+        _percent(_PROBABILITY, finding.probability),
+        *([] if finding.score is None else [_percent(_CERTAINTY, finding.score)]),
+    ]
+
+
+def _percent(name: Code, share: float) -> sr.Measurement:
+    return sr.Measurement(name, round(100 * share, 2), _PERCENT)
+
+
+def _with_words(group: Any, impression: str, *comments: str) -> Any:
+    for name, words in ((_IMPRESSION, impression), *((_COMMENT, comment) for comment in comments)):
+        group[0].ContentSequence.append(sr.TextContentItem(name, _ascii(words), "CONTAINS"))
+    return group
+
+
+def _ascii(words: str) -> str:
+    """Which every character set holds."""
+    return words.encode("ascii", "replace").decode()
