@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 
 from mammo_infer.choice import Models
-from mammo_infer.errors import UsageError
+from mammo_infer.errors import InputError, UsageError
 from mammo_infer.examination import Examination
 from mammo_infer.inputs import Job
 from mammo_infer.reports.dicom import require_extra
@@ -82,7 +82,10 @@ def _with_dicom_reports(examined: Examination, folder: Path) -> Result:
     result = examined.result
     if not (source := Source.read(Path(result.path))):
         return replace(result, notes=(*result.notes, "No DICOM report: the file names no DICOM study for one to join."))
-    files = report_files(source, examined)
+    try:
+        files = report_files(source, examined)
+    except InputError:
+        return Result(result.path, "error", "its header is too damaged for a DICOM report", columns=result.columns)
     for name, content in files:
         with replacing(folder / name) as draft:
             draft.write_bytes(content)

@@ -46,16 +46,16 @@ class Models:
                 check_is_grey(image)
             return image
 
-        return self[image.facts.modality or self._by_pixels(image)].examine(path, request, as_read)
+        if not image.facts.modality and self._is_a_scan(image):
+            return self[ULTRASOUND].examine(path, request)  # read again, since other rules now hold for its tags
+        return self[image.facts.modality or MAMMOGRAM].examine(path, request, as_read)
 
     def used_for(self, modality: str) -> Model:
         return self.first if self._only else self[modality]
 
-    def _by_pixels(self, image: GreyImage) -> str:
+    def _is_a_scan(self, image: GreyImage) -> bool:
         as_mammogram = 0.0 if image.is_in_colour else _likeness(self[MAMMOGRAM], shrink(image.pixels, _GLANCE))
-        if as_mammogram >= _SURE:
-            return MAMMOGRAM
-        return ULTRASOUND if _likeness(self[ULTRASOUND], image.within_region()) > max(as_mammogram, 0.5) else MAMMOGRAM
+        return as_mammogram < _SURE and _likeness(self[ULTRASOUND], image.within_region()) > max(as_mammogram, 0.5)
 
 
 def _likeness(model: Model, pixels: np.ndarray) -> float:

@@ -19,7 +19,7 @@ PICTURE_KINDS = ("mammogram", "negative", "crop", "other")
 SCAN_KINDS = ("ultrasound", "split-screen", "other")
 _MIN_SIDE = 16
 _MAX_ELONGATION = 8
-# Flow is drawn in strong colours, which a tinted scan never reaches, and in patches thicker than calipers and text.
+# Flow is drawn in colours that are far from the scan's own tint, and in patches thicker than calipers and text.
 _FLOW_SATURATION, _FLOW_SHARE = 0.35, 0.002
 
 
@@ -96,7 +96,9 @@ def check_scan(kind: str | None, view: View, image: GreyImage, request: Request)
 def _shows_flow(colours: np.ndarray, view: View) -> bool:
     x, y, width, height = map(int, view.mapping.to_source(view.frame).rounded())
     scan = cv2.resize(colours[y : y + height, x : x + width], view.pixels.shape[::-1], interpolation=cv2.INTER_NEAREST)
-    strong = (np.ptp(scan, axis=2) > _FLOW_SATURATION * colours.max()) * view.breast.mask
+    grey = scan.mean(axis=2, keepdims=True, dtype=np.float32) + 1
+    tint = np.median((scan / grey)[grey[..., 0] >= grey.mean()][::16], axis=0)
+    strong = (np.ptp(scan - grey * tint, axis=2) > _FLOW_SATURATION * colours.max()) * view.breast.mask
     return bool(cv2.morphologyEx(strong, cv2.MORPH_OPEN, np.ones((4, 4), np.uint8)).mean() > _FLOW_SHARE)
 
 

@@ -63,6 +63,13 @@ def test_a_trial_keeps_a_report_for_every_breast_image_and_for_nothing_else(node
     ]
     wanted += [
         write_study_image(tmp_path / "scan.dcm", scan, BodyPartExamined="BREAST", **SCAN),
+        write_study_image(
+            tmp_path / "old.dcm",
+            scan,
+            BodyPartExamined="BREAST",
+            Modality="US",
+            SOPClassUID="1.2.840.10008.5.1.4.1.1.6",
+        ),
         write_study_image(tmp_path / "path.dcm", small, SOPInstanceUID="../../escape", StudyInstanceUID="/tmp/x"),
         write_study_image(tmp_path / "raw.dcm", small, PresentationIntentType="FOR PROCESSING"),
     ]
@@ -108,6 +115,10 @@ def test_a_full_spool_or_disk_is_refused_and_an_image_that_crashes_twice_is_set_
     node.finish()
     assert len(node.files("set-aside")) == 1
     assert "Not analysed: the image stopped the analysis twice" in reported(node)[uid_of(small)]
+    assert node.run("--status").returncode == 1
+    node.files("set-aside")[0].rename(node.spool / "queue/1.2.840.dcm")
+    node.finish()
+    assert (len(node.files("reports")), node.run("--status").returncode) == (4, 0)
 
 
 @pytest.mark.parametrize(

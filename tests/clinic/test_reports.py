@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 import highdicom
 import pydicom
@@ -10,6 +11,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from mammo_infer.reports.dicom import structured
+from mammo_infer.reports.dicom.source import Source
 
 NAMES = {
     "ISO_IR 100": "Müller^Zoë",
@@ -48,6 +50,17 @@ def written(infer, breast, samples, scan, tmp_path_factory):
             NumberOfFrames=2,
             PixelData=2 * scan.tobytes(),
         ),
+        "retired": write_study_image(folder / "old.dcm", scan, Modality="US", SOPClassUID="1.2.840.10008.5.1.4.1.1.6"),
+        "volume": write_study_image(
+            folder / "3d.dcm", scan, Modality="US", SOPClassUID=uid.EnhancedUSVolumeStorage, BodyPartExamined="BREAST"
+        ),
+        "blank": write_study_image(
+            folder / "blank.dcm", 0 * breast, Modality="CR", SOPClassUID="1.2.3", StudyDescription="SCREENING MAMMOGRAM"
+        ),
+        "header": write_study_image(folder / "header.dcm", breast),
+        "latin": write_study_image(
+            folder / "latin.dcm", breast, SpecificCharacterSet="ISO_IR 192", PatientName=b"M\xfcller"
+        ),
         "odd": write_study_image(
             folder / "odd.dcm",
             breast,
@@ -64,12 +77,14 @@ def written(infer, breast, samples, scan, tmp_path_factory):
         },
     }
     sources["cut"].write_bytes(sources["cut"].read_bytes()[:5000])
+    content = sources["header"].read_bytes()
+    sources["header"].write_bytes(content[: content.index(b"\xe0\x7f\x10\x00") + 10])
     results = infer(*sources.values(), "--json", "--sr", folder / "out").results
     overlays = {
         pydicom.dcmread(path).SourceImageSequence[0].ReferencedSOPInstanceUID: path
         for path in folder.glob("out/*.overlay.dcm")
     }
-    headers = [pydicom.dcmread(path, stop_before_pixels=True) for path in sources.values()]
+    headers = [Source.read(path).header for path in sources.values()]
     return {
         name: (header, result, result.get("sr"), overlays.get(header.SOPInstanceUID))
         for name, header, result in zip(sources, headers, results, strict=True)
@@ -103,17 +118,23 @@ def test_both_objects_join_the_study_with_the_patients_name_as_it_was(written):
 
 
 def test_a_breast_that_was_not_analysed_is_reported_and_a_knee_is_not(written):
-    for name in ("raw", "cut"):
+    for name in ("raw", "cut", "volume", "blank", "header"):
         _, result, report, overlay = written[name]
         assert f"Not analysed: {result['reason']}" in words_in(pydicom.dcmread(report))
         assert pydicom.dcmread(overlay).pixel_array.any()
     assert written["knee"][2:] == (None, None)
-    assert all(written["odd"][2:])
+
+
+def test_odd_headers_are_passed_on_as_they_are(written):
+    assert pydicom.dcmread(written["odd"][3]).PatientSex == "U"
+    assert b"M\xfcller" in written["latin"][3].read_bytes()
+    [(*_, sop_class)] = highdicom.sr.srread(written["retired"][2]).get_evidence()
+    assert sop_class == "1.2.840.10008.5.1.4.1.1.6"
 
 
 def test_the_validators_find_nothing(tools, written):
     for name, (_, _, report, overlay) in written.items():
-        if name not in ("knee", "odd"):
+        if name not in ("knee", "odd", "latin", "blank"):
             assert validation_errors(report) == validation_errors(overlay) == [], name
     for name in ("found", "raw", "loop"):
         done = subprocess.run(["dsrdump", written[name][2]], capture_output=True, text=True, check=True)
@@ -128,6 +149,12 @@ def test_no_mass_is_reported_a_repeat_has_the_same_uids_and_output_is_never_inpu
     assert "No mass found" in words_in(pydicom.dcmread(first["sr"]))
     assert "No DICOM report" in of_png["notes"][0]
     assert infer(tmp_path, "--json", "--sr", tmp_path, "--min-score", 1).results == [first]
+    corrected = pydicom.dcmread(image)
+    corrected.PatientID = "OTHER"
+    corrected.save_as(image)
+    assert (
+        Path(infer(image, "--json", "--sr", tmp_path / "b", "--min-score", 1).results[0]["sr"]).name not in first["sr"]
+    )
     [overlay] = tmp_path.glob("*.overlay.dcm")
     [again] = infer(overlay, "--json", "--sr", tmp_path).results
     assert ("own overlay" in again["reason"], "sr" in again) == (True, False)

@@ -61,6 +61,8 @@ def test_each_file_gets_the_bundle_that_its_tags_or_pixels_call_for(infer, scan,
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines()))
     assert float(rows[1]["benign_probability"]) == others[0]["probabilities"]["benign"]
 
+    neck = write_dicom(tmp_path / "neck.dcm", scan, Modality="OT", StudyDescription="US THYROID")
+    assert "THYROID" in infer(neck, "--json").results[0]["reason"]
     forced = infer(png, tmp_path / "scan.png", "--json", "--modality", "ultrasound").results
     assert [result["status"] for result in forced] == ["refused", "ok"]
     assert "reads mammograms" in infer(tagged, "--json", "--modality", "mammogram").results[0]["reason"]
@@ -78,6 +80,8 @@ def test_each_file_gets_the_bundle_that_its_tags_or_pixels_call_for(infer, scan,
         ({"ImageType": ["ORIGINAL", "PRIMARY", "BREAST", "0011"]}, "Doppler"),
         ({"SequenceOfUltrasoundRegions": [region(0, 0, 299, 219), region(50, 50, 99, 99, 2)]}, "Doppler"),
         ({"SequenceOfUltrasoundRegions": [region(0, 0, 149, 219), region(150, 0, 299, 219)]}, "split screen"),
+        ({"StudyDescription": "US BREAST AND THYROID", "SeriesDescription": "THYROID"}, "THYROID"),
+        ({"StudyDescription": "Duplex internal mammary artery"}, "ARTERY"),
         ({"Modality": "MG"}, "X-ray"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "SMALL PARTS", "0001"]}, None),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "ABDOMINAL"], "BodyPartExamined": "BREAST"}, None),
@@ -101,7 +105,7 @@ def test_the_screen_around_a_scan_and_its_tint_change_little(scans, scan, tmp_pa
         assert result.probability == pytest.approx(plain.probability, abs=0.2)
         assert result.findings[0].box.centre == pytest.approx(np.add(plain.findings[0].box.centre, (100, 70)), abs=5)
     assert tagged.findings[0].size_mm == pytest.approx(np.multiply(tagged.findings[0].box[2:], (0.1, 0.2)))
-    sepia = write_dicom(tmp_path / "sepia.dcm", (scan[..., None] * (1, 0.9, 0.72)).astype(np.uint8), **US)
+    sepia = write_dicom(tmp_path / "sepia.dcm", (scan[..., None] * (1, 0.78, 0.5)).astype(np.uint8), **US)
     assert scans.predict(sepia).probability == pytest.approx(plain.probability, abs=0.1)
 
 

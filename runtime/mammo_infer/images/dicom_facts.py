@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from dataclasses import replace
 
 from pydicom import Dataset, uid
 
@@ -23,34 +24,42 @@ _VIEWS = {
     "XCCL": ("399192008", "R-1024A"),
     "XCCM": ("399101009", "R-1024B"),
 }
-BREAST = re.compile(r"BREAST|\bMAMM?AR?|\bSEINS?\b|\bBRUST\b|\bBORST\b|\bMAMMELL")
+BREAST = re.compile(r"BREAST|MAMM?OGRA|\bMAMM?(O\b|A(?!R\w* ARTER))|\bSEINS?\b|\bBRUST\b|\bBORST\b|\bMAMMELL")
 _SYNTHESIZED = re.compile(r"(GENERATED|TOMO).2D|\bC-VIEW|V-PREVIEW|(INTELLIGENT|INSIGHT).?2D|\bSYNTHE[ST]I")
 
 
 def read_facts(dataset: Dataset) -> Facts:
     spacing, estimated = _spacing(dataset)
     study = text(dataset, "StudyInstanceUID")
-    return Facts(
+    return replace(
+        read_subject(dataset),
         side=_side(dataset),
         view=_view(dataset),
         spacing=spacing,
         spacing_estimated=estimated,
         synthesized=bool(_SYNTHESIZED.search(f"{text(dataset, 'ImageType')} {text(dataset, 'SeriesDescription')}")),
-        modality=_modality(dataset),
-        names_the_breast=bool(BREAST.search(" ".join(anatomy(dataset)))),
         study=hashlib.sha256(study.encode(errors="replace")).hexdigest() if study else None,
     )
+
+
+def read_subject(dataset: Dataset) -> Facts:
+    """Only what it is a picture of."""
+    return Facts(modality=_modality(dataset), names_the_breast=any(map(BREAST.search, anatomy(dataset))))
 
 
 def sop_class(dataset: Dataset) -> uid.UID:
     return uid.UID(text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID"))
 
 
-def anatomy(dataset: Dataset) -> tuple[str, str]:
-    """What is said of the body part: by its own tags, and by the descriptions and the scanner's preset."""
-    stated = text(dataset, "BodyPartExamined"), text(first_item(dataset, "AnatomicRegionSequence"), "CodeMeaning")
-    implied = [text(dataset, keyword) for keyword in ("StudyDescription", "SeriesDescription", "ProtocolName")]
-    return " ".join(stated).replace("_", " "), " ".join([*implied, *words(dataset, "ImageType")[2:3]]).replace("_", " ")
+def anatomy(dataset: Dataset) -> list[str]:
+    """What is said of the body part, most telling first: by its own tags, the series, the study and the preset."""
+    said = (
+        [text(dataset, "BodyPartExamined"), text(first_item(dataset, "AnatomicRegionSequence"), "CodeMeaning")],
+        [text(dataset, "SeriesDescription"), text(dataset, "ProtocolName")],
+        [text(dataset, "StudyDescription")],
+        words(dataset, "ImageType")[2:3],
+    )
+    return [" ".join(each).replace("_", " ") for each in said]
 
 
 def _modality(dataset: Dataset) -> str | None:

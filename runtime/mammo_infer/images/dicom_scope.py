@@ -1,7 +1,7 @@
 """Refuse a DICOM object whose tags say that it is neither a standard 2D mammogram nor a plain breast scan."""
 
 import re
-from itertools import combinations
+from itertools import combinations, takewhile
 
 from pydicom import Dataset, uid
 
@@ -73,19 +73,19 @@ def is_breast_image(dataset: Dataset, facts: Facts) -> bool:
     kind, modality = sop_class(dataset), text(dataset, "Modality")
     if is_own_output(dataset) or modality not in _POSSIBLE_MODALITIES or has_no_picture(kind):
         return False
-    return modality == "MG" or facts.names_the_breast or "Mammography" in kind.name or "Breast" in kind.name
+    return bool(modality == "MG" or facts.names_the_breast or facts.view or BREAST.search(kind.name.upper()))
 
 
 def has_no_picture(kind: uid.UID) -> bool:
-    return kind.type == "SOP Class" and "Image" not in kind.name
+    return kind.type == "SOP Class" and "Image" not in kind.name and kind != uid.EnhancedUSVolumeStorage
 
 
 def _check_scan(dataset: Dataset, facts: Facts) -> None:
-    stated, implied = anatomy(dataset)
-    # A scanner's preset and a study's title are weaker than the body part's own tags, and than any word for the breast.
-    for said, is_excused in ((stated, BREAST.search(stated)), (implied, facts.names_the_breast)):
+    if sop_class(dataset) == uid.EnhancedUSVolumeStorage:
+        raise OutOfScopeError("a 3D ultrasound volume; send a hand-held B-mode picture")
+    for said in takewhile(lambda said: not BREAST.search(said), anatomy(dataset)):
         part = _OTHER_BODY_PARTS.search(said) or _OTHER_SCANS.search(said)
-        if part and not is_excused and not (facts.names_the_breast and part[0] in ("CHEST", "THORAX")):
+        if part and not (facts.names_the_breast and part[0] in ("CHEST", "THORAX")):
             raise OutOfScopeError(f"tagged as a scan of another body part ({part[0]}); this model reads the breast")
     [*_, modes] = words(dataset, "ImageType")[3:4] or [""]
     if any(region.get("RegionDataType") in _DOPPLER_REGIONS for region in regions(dataset)) or (

@@ -36,7 +36,7 @@ class _Silence:
         return False
 
 
-SILENCE = _Silence()
+_SILENCE = _Silence()
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def decoding(facts: Facts | None = None) -> Iterator[None]:
     A decoder's own errors and warnings may quote the header, so none of their text gets out.
     """
     try:
-        with SILENCE:
+        with _SILENCE:
             yield
     except InputError as error:
         error.facts = facts or error.facts

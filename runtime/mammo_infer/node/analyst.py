@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _SECONDS_FOR_AN_IMAGE, _SECONDS_TO_LOAD = 120, 300
 _CRASHED = "the image stopped the analysis twice, and was set aside"
 _UNTAGGED = "ignored: ultrasound that no tag says is of the breast"
-UNREPORTABLE = "set aside: its header names no study for a report to join"
+UNREPORTABLE = "set aside: its header is too damaged for a report to join its study"
 
 
 class Outcome(NamedTuple):

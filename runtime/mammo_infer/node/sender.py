@@ -1,6 +1,7 @@
 """Send the outbox to the PACS. A report leaves it only once the PACS has said that it has it."""
 
 import logging
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ class Sender:
             if not (waiting := files_in(spool.outbox)):
                 reported.wait(0.5)
                 continue
+            if last_problem:  # one that makes the PACS break off must not always come first
+                random.shuffle(waiting)
             problem = self._deliver(waiting, stopping)
             delivered = sum(not path.exists() for path in waiting)
             if delivered:

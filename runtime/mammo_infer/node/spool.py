@@ -4,6 +4,7 @@ import errno
 import fcntl
 import json
 import os
+import re
 import shutil
 import time
 import uuid
@@ -15,6 +16,7 @@ from mammo_infer.errors import UsageError
 
 FORMAT = 1
 _STATE_FILE, _LOCK_FILE = "node.json", "lock"
+_QUEUED = re.compile(r"(\d+-[0-9a-f]{8})\.(\d+)\.dcm")
 # Left free on the disk, so that the reports of the images that were acknowledged can still be written.
 _RESERVE_BYTES = 100_000_000
 
@@ -85,11 +87,13 @@ class Spool:
 
     def enqueue(self, limit: int, *pieces: bytes | memoryview) -> Path:
         """Its name is the time, a random part, and how often analysis has begun. Nothing from the network is in it."""
-        size = sum(map(len, pieces))
-        if self.size() + size > limit or shutil.disk_usage(self.folder).free - size < _RESERVE_BYTES:
+        if self.room(limit) < sum(map(len, pieces)):
             raise OSError(errno.ENOSPC, "the spool or its disk is full")
-        self.write(path := self.queue / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.0.dcm", *pieces)
+        self.write(path := self.queue / f"{_new_label()}.0.dcm", *pieces)
         return path
+
+    def room(self, limit: int) -> int:
+        return min(limit - self.size(), shutil.disk_usage(self.folder).free - _RESERVE_BYTES)
 
     def size(self) -> int:
         total = 0
@@ -106,15 +110,21 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def attempts(queued: Path) -> int:
-    return int(queued.suffixes[0][1:])
+    """0 for a file that someone put in the queue under a name of their own."""
+    return int(match[2]) if (match := _QUEUED.fullmatch(queued.name)) else 0
 
 
 def with_attempts(queued: Path, count: int) -> Path:
-    return queued.with_name(f"{label(queued)}.{count}.dcm")
+    match = _QUEUED.fullmatch(queued.name)
+    return queued.with_name(f"{match[1] if match else _new_label()}.{count}.dcm")
 
 
 def label(queued: Path) -> str:
     return queued.name.partition(".")[0]
+
+
+def _new_label() -> str:
+    return f"{time.time_ns()}-{uuid.uuid4().hex[:8]}"
 
 
 def _sync(folder: Path) -> None:

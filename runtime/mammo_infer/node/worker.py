@@ -41,7 +41,7 @@ class Worker:
             is_hopeless = crashes > _MAX_CRASHES  # even its header crashes
             outcome = Outcome(UNREPORTABLE) if is_hopeless else self.analyst.analyse(begun, crashes == _MAX_CRASHES)
         except CrashError:
-            _log.error("%s: the analysis crashed or hung", label(queued))
+            _log.error("%s: the analysis crashed or hung", label(begun))
             return
         try:
             for name, content in outcome.files:
@@ -53,5 +53,5 @@ class Worker:
             self.spool.move(begun, self.spool.set_aside / begun.name)
         else:
             begun.unlink()
-        _log.info("%s: %s", label(queued), outcome.words)
+        _log.info("%s: %s", label(begun), outcome.words)
         self.reported.set()

@@ -10,9 +10,11 @@ from scipy.stats import entropy
 
 from mammo_export.stage import progress, say
 from mammo_infer.errors import InputError
+from mammo_infer.geometry import Box
 from mammo_infer.images import read_image
 from mammo_infer.inputs import Job
 from mammo_infer.model import Model
+from mammo_infer.preprocess.patches import cut_square
 from mammo_infer.preprocess.view import View
 from mammo_infer.reports.text import printable
 from mammo_infer.result import Result
@@ -33,20 +35,22 @@ def uncertainty(result: Result) -> float:
     return float(entropy(list((result.probabilities or {}).values()) or [malignant, 1 - malignant], base=2))
 
 
-def fingerprint(view: View) -> np.ndarray:
+def fingerprint(view: View, box: Box | None) -> np.ndarray:
     """Of unit length, and of the detail alone: all breasts have much the same outline."""
-    small = cv2.resize(view.pixels.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    small = cut_square(view.pixels, view.mapping.to_copy(box) if box else view.frame, _SIDE)
     detail = small - cv2.GaussianBlur(small, (0, 0), 2)
     return detail / max(float(np.linalg.norm(detail)), 1e-6)
 
 
-def fingerprints(model: Model, images: list[Path]) -> list[np.ndarray]:
+def fingerprints(model: Model, labelled: list[tuple[Path, Box | None]]) -> list[np.ndarray]:
+    """Of each image, and of each box."""
     found = []
-    for image in progress(images, "reading labelled images", disable=not images):
+    for image, box in progress(labelled, "reading labelled images", disable=not labelled):
         try:
-            found.append(fingerprint(model.view.view(read_image(image, modality=model.modality).within_region())))
+            view = model.view.view(read_image(image, modality=model.modality).within_region())
         except InputError:  # moved since it was labelled
             continue
+        found += [fingerprint(view, each) for each in {None, box}]
     return found
 
 
@@ -58,7 +62,7 @@ def score_pool(model: Model, jobs: list[Job]) -> list[Scored]:
         if job.problem or not view or result.frame:
             reasons[job.problem or result.reason or "a cine loop, which can't be trained on"] += 1
         else:
-            scored.append(Scored(job, uncertainty(result), fingerprint(view)))
+            scored.append(Scored(job, uncertainty(result), fingerprint(view, job.request.roi)))
     for reason, count in reasons.most_common(5):
         say(printable(f"  Left out {count}: {reason}"))
     return sorted(scored, key=lambda each: -each.entropy)

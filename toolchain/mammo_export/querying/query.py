@@ -1,6 +1,7 @@
 """The `query` command, and what `run` reads back from its manifest."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from mammo_export.data.cases import load_cases, patient_id, relative_path
@@ -26,19 +27,18 @@ def write_query(name_or_path: str, pool: Path, count: int, out: Path, labelled: 
         raise UsageError(f"{out} holds files, and perhaps labels; name a new or empty folder with --out")
     bundle = open_bundle(name_or_path)
     model, behind = Model.load(bundle.folder), stages_behind(bundle)
-    known = [Path(case.image) for case in load_cases(behind["data"])] if "data" in behind else []
-    known += [row.image.resolve() for manifest in labelled for row in read_manifest(manifest)]
+    known = [(Path(case.image), case.box) for case in load_cases(behind["data"])] if "data" in behind else []
+    known += [(row.image.resolve(), row.box) for manifest in labelled for row in read_manifest(manifest)]
     known = list(dict.fromkeys(known))
     # Labelling a test patient by the model's doubts would bend the test.
     tested = {patient for patient, role in known_roles(bundle.folder.parent).items() if role == TEST}
 
     jobs, _ = collect_jobs([pool], Request(cropped=not (model.finder or model.view.whole)))
-    skipped = set(known)
-    jobs = [
-        Job(job.path, columns=job.columns, problem=job.problem) if model.view.whole else job
-        for job in jobs
-        if job.path.resolve() not in skipped and patient_id(_patient(job)) not in tested
-    ]
+    if model.view.whole:
+        jobs = [replace(job, request=Request()) for job in jobs]
+    skipped = {*known, *((image, None) for image, _ in known)}
+    jobs = [job for job in jobs if (job.path.resolve(), job.request.roi) not in skipped]
+    jobs = [job for job in jobs if patient_id(_patient(job)) not in tested]
     picked = [each.job for each in pick_different(score_pool(model, jobs), fingerprints(model, known), count)]
     if not picked:
         raise DataError(f"{pool}: no image is left that this bundle can judge and that is not labelled already")

@@ -4,7 +4,7 @@ import io
 from typing import NamedTuple
 
 from mammo_infer.examination import Examination
-from mammo_infer.images.errors import SILENCE
+from mammo_infer.images.errors import decoding
 from mammo_infer.images.own_output import OVERLAY, REPORT
 from mammo_infer.reports.dicom.capture import secondary_capture
 from mammo_infer.reports.dicom.source import Source
@@ -21,7 +21,7 @@ def report_files(source: Source, examined: Examination) -> list[ReportFile]:
     if examined.result.status != "ok" and not source.is_breast:
         return []
     files = []
-    with SILENCE:  # pydicom's warnings quote the header
+    with decoding():  # pydicom's warnings and errors quote the header
         made = {REPORT: structured_report(source, examined.result), OVERLAY: secondary_capture(source, examined)}
         for kind, dataset in made.items():
             dataset.save_as(content := io.BytesIO(), enforce_file_format=True)

@@ -1,18 +1,21 @@
 """The image that a report is about, and what the report takes over from it."""
 
-from copy import deepcopy
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pydicom
-from pydicom import Dataset
+from pydicom import DataElement, Dataset, uid
+from pydicom.datadict import dictionary_VR
+from pydicom.filereader import read_partial
+from pydicom.tag import Tag
 
 from mammo_infer.errors import InputError
 from mammo_infer.facts import Facts
 from mammo_infer.images.dicom import check_inflated_size
-from mammo_infer.images.dicom_facts import read_facts, sop_class
+from mammo_infer.images.dicom_facts import read_facts, read_subject, sop_class
 from mammo_infer.images.dicom_scope import is_breast_image
 from mammo_infer.images.dicom_tags import numbers, text
 from mammo_infer.images.errors import decoding
@@ -35,37 +38,42 @@ class Source:
     header: Dataset
     facts: Facts
     is_breast: bool
+    inherited: list[DataElement]
 
     @classmethod
     def read(cls, path: Path) -> "Source | None":
         """None unless it is a DICOM object with enough of a header to name its study and itself."""
-        try:
-            with decoding():
-                if detect_format(path) != "DICOM":
-                    return None
-                check_inflated_size(path)
-                header = pydicom.dcmread(path, force=True, stop_before_pixels=True, defer_size="1 MB")
-                if not (sop_class(header) and all(text(header, keyword) for keyword in _UIDS)):
-                    return None
-                return cls(header, facts := read_facts(header), is_breast_image(header, facts))
-        except InputError:
+        for whole in (True, False):  # damage further on must not cost the image its "Not analysed"
+            with suppress(InputError), decoding():
+                if detect_format(path) == "DICOM":
+                    return cls._of(_read_header(path, whole), read_facts if whole else read_subject)
+        return None
+
+    @classmethod
+    def _of(cls, header: Dataset, find_facts: Callable[[Dataset], Facts]) -> "Source | None":
+        inherited = [_as_stored(header, keyword) for keyword in (*_REQUIRED, *_OPTIONAL) if keyword in header]
+        if not (sop_class(header) and all(text(header, keyword) for keyword in _UIDS)):
             return None
+        return cls(header, facts := find_facts(header), is_breast_image(header, facts), inherited)
 
     def stand_in(self) -> Dataset:
-        """Its UIDs and no patient. highdicom refuses the malformed names and dates that real files have."""
+        """Its UIDs alone. highdicom refuses real files' malformed names, and retired and private classes."""
         evidence = Dataset()
-        for keyword in (*_REQUIRED, *_UIDS):
-            setattr(evidence, keyword, self.header.get(keyword) if keyword in _UIDS else None)
-        evidence.SOPClassUID = sop_class(self.header)
+        for keyword in _REQUIRED:
+            setattr(evidence, keyword, None)
+        for keyword in _UIDS:
+            value = self.header.get(keyword)
+            setattr(evidence, keyword, value if isinstance(value, str) else self.header[keyword][0])
+        evidence.SOPClassUID = uid.UltrasoundMultiFrameImageStorage
         return evidence
 
     def identity(self, kind: str, result: Result) -> dict[str, Any]:
-        """highdicom's arguments. Another answer for the same image is another instance, or the PACS would drop it."""
+        """highdicom's arguments. Another answer or patient is another instance, or a PACS would drop it."""
         answer = replace(result, path="", overlay=None, columns=None, notes=(), sr=None).to_dict()
         [number, *_] = numbers(self.header, "InstanceNumber") or [1]
         return {
             "series_instance_uid": series_uid(self.header, kind),
-            "sop_instance_uid": derived_uid(text(self.header, "SOPInstanceUID"), kind, answer),
+            "sop_instance_uid": derived_uid(*(text(self.header, each) for each in (*_UIDS, "PatientID")), kind, answer),
             "series_number": _SERIES[kind][0],
             "series_description": _SERIES[kind][1],
             "instance_number": min(max(int(number), 1), 2**31 - 1),
@@ -77,8 +85,23 @@ class Source:
     def adopt(self, made: Dataset) -> Dataset:
         """Give it the patient and the study exactly as the source has them, in the source's character set."""
         made.pop("SpecificCharacterSet", None)
-        for keyword in (*_REQUIRED, *_OPTIONAL):
-            if self.header.get(keyword):
-                made.add(deepcopy(self.header[keyword]))
+        for element in made.iterall():
+            if element.keyword == "ReferencedSOPClassUID":
+                element.value = sop_class(self.header)
+        for element in self.inherited:
+            made.add(element)
         made.ContentQualification = "RESEARCH"
         return made
+
+
+def _read_header(path: Path, whole: bool) -> Dataset:
+    check_inflated_size(path)
+    last = Tag("PixelData") if whole else Tag("InstanceNumber") + 1
+    with path.open("rb") as file:
+        return read_partial(file, lambda tag, _vr, _length: tag >= last, defer_size=10**6, force=True)
+
+
+def _as_stored(header: Dataset, keyword: str) -> DataElement:
+    """Text stays bytes, which may not be valid in the character set that the file states."""
+    raw, kind = header.get_item(keyword), dictionary_VR(keyword)
+    return DataElement(keyword, kind, raw.value) if raw.is_raw and kind in ("PN", "LO", "SH") else header[keyword]
