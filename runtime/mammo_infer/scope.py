@@ -8,6 +8,7 @@ import numpy as np
 from mammo_infer.bundle import Part
 from mammo_infer.engines import EngineChoice, Network
 from mammo_infer.errors import DOPPLER, SPLIT_SCREEN, OutOfScopeError
+from mammo_infer.facts import ULTRASOUND
 from mammo_infer.geometry import Box
 from mammo_infer.images.grey import GreyImage
 from mammo_infer.preprocess.patches import z_score
@@ -17,6 +18,7 @@ from mammo_infer.request import Request
 # "negative" is a whole mammogram with black and white swapped.
 PICTURE_KINDS = ("mammogram", "negative", "crop", "other")
 SCAN_KINDS = ("ultrasound", "split-screen", "other")
+_MIN_SCAN_CHANCE = 0.25  # an unfamiliar scanner is likelier than any of the drawn decoys
 _MIN_SIDE = 16
 _MAX_ELONGATION = 8
 # Flow is drawn in colours that are far from the scan's own tint, and in patches thicker than calipers and text.
@@ -47,7 +49,10 @@ class ScopeCheck:
 
     def kind(self, view: View) -> str:
         """The kind that is more likely than all of the others together, if there is one."""
-        return next((kind for kind, chance in self.chances(view).items() if chance > 0.5), "other")
+        chances = self.chances(view)
+        if chances.get(ULTRASOUND, 0) > _MIN_SCAN_CHANCE:
+            return ULTRASOUND
+        return next((kind for kind, chance in chances.items() if chance > 0.5), "other")
 
 
 def check_has_content(view: View) -> None:

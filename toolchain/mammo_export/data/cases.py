@@ -57,17 +57,21 @@ class Case:
             return None
         return box or (view.source if view.is_tiny else None)
 
+    def read_mask(self) -> np.ndarray:
+        try:
+            mask = read_image(Path(str(self.mask))).pixels
+        except MammoError as error:
+            raise DataError(f"{self.where}: {self.mask}: {error}") from error
+        return (mask > mask.max() / 2).astype(np.uint8)
+
     def lesion_box(self, frame: Box) -> Box | None:
         """The row's box, or else the one around its mask, in the pixels of an image of size `frame`."""
         if self.label == "normal":
             return None
         if self.box or not self.mask:
             return self.box
-        try:
-            mask = read_image(Path(self.mask)).pixels
-        except MammoError as error:
-            raise DataError(f"{self.where}: {self.mask}: {error}") from error
-        x, y, width, height = cv2.boundingRect((mask > mask.max() / 2).astype(np.uint8))
+        mask = self.read_mask()
+        x, y, width, height = cv2.boundingRect(mask)
         if not width:
             raise DataError(f"{self.where}: the mask {self.mask} is empty")
         across, down = frame.width / mask.shape[1], frame.height / mask.shape[0]
@@ -98,7 +102,9 @@ def to_case(row: Row) -> Case:
         patient=patient_id(row.patient),
         label=row.label,
         box=row.box,
-        mask=str(row.mask.resolve()) if row.mask and not row.box and row.label != "normal" else None,
+        mask=str(row.mask.resolve())
+        if row.mask and row.label != "normal" and (not row.box or row.mask.is_file())
+        else None,
         descriptors=row.descriptors,
         split=row.split,
     )

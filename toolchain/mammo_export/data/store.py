@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from mammo_export.data.cases import load_descriptors, worst_label
@@ -83,6 +84,15 @@ class StoredImage:
     def main_mass(self) -> Box | None:
         """Of an image that is classified whole: the largest boxed mass among those with its label."""
         return Box(*self.record["main_mass"]) if "main_mass" in self.record else None
+
+    def outline(self) -> np.ndarray:
+        """Ones inside its lesions: by their masks, or else by the ellipses in their boxes."""
+        if (masks := self.folder / f"{self.record['stem']}-outline.npy").exists():
+            return np.load(masks)
+        inside = np.zeros(self.view().pixels.shape, np.uint8)
+        for lesion in self.lesions:
+            cv2.ellipse(inside, (lesion.box.centre, lesion.box[2:], 0), 1, cv2.FILLED)
+        return inside
 
     def view(self) -> View:
         record, stem = self.record, self.folder / self.record["stem"]

@@ -113,6 +113,8 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
     lesions = [lesion_record(box, case.label, case.descriptors) for case, box in boxes if box]
     unboxed = [case.label for case, box in boxes if not box and case.label != "normal"]
     main_mass = None
+    if spec.modality == "ultrasound" and not spec.whole and lesions and all(case.mask for case, box in boxes if box):
+        np.save(f"{stem}-outline.npy", np.max([_mask_in_view(case, view) for case, box in boxes if box], axis=0))
     if spec.whole:
         if is_crop:
             raise DataError(f"{first.where}: a crop, but this recipe classifies whole images; leave the crops out")
@@ -136,6 +138,12 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
         **({"main_mass": main_mass} if main_mass else {}),
         **({"where": first.where} if allow_unboxed else {}),
     }
+
+
+def _mask_in_view(case: Case, view: View) -> np.ndarray:
+    mask = cv2.resize(case.read_mask(), tuple(map(int, view.source[2:])), interpolation=cv2.INTER_NEAREST)
+    x, y, width, height = map(int, view.mapping.to_source(view.frame).rounded())
+    return cv2.resize(mask[y : y + height, x : x + width], view.pixels.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
 def _box_in_view(case: Case, view: View, allow_unboxed: bool) -> Box | None:

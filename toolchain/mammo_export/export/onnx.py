@@ -1,5 +1,6 @@
 """A network as float ONNX, which any provider can run. TensorRT is reported to reject TFLite's int8 zero points."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from mammo_export.export.graph import Graph
 def to_onnx(tflite: bytes) -> bytes:
     import tf2onnx
 
+    # Or it copies the whole graph before each of its passes, which for EfficientNet-B7 takes over 20 GB.
+    os.environ["TF2ONNX_CATCH_ERRORS"] = "FALSE"
     graph = Graph(tflite)
     graph.dequantize()
     with tempfile.TemporaryDirectory() as folder:

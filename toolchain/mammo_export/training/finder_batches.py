@@ -49,13 +49,11 @@ def finder_example(
 def outline_example(
     image: StoredImage, canvas_shape: tuple[int, int], rng: np.random.Generator
 ) -> tuple[np.ndarray, ...]:
-    """An ultrasound picture at another depth setting, with the skin near the top; and the ellipses in its boxes."""
+    """An ultrasound picture at another depth setting, with the skin near the top; and its outlines."""
     view, (height, width) = image.view(), canvas_shape
     canvas, mapping = breast_canvas(view, height, width)
-    picture, inside = mapping.to_copy(view.frame).rounded(), np.zeros(canvas_shape, np.float32)
-    boxes = [mapping.to_copy(lesion.box) for lesion in image.lesions]
-    for box in boxes:
-        cv2.ellipse(inside, (np.subtract(box.centre, 0.5).tolist(), box[2:], 0), 1, cv2.FILLED)
+    picture, boxes = mapping.to_copy(view.frame).rounded(), [mapping.to_copy(lesion.box) for lesion in image.lesions]
+    inside = cv2.resize(image.outline().astype(np.float32), tuple(map(int, picture[2:])), interpolation=cv2.INTER_AREA)
 
     matrix = cv2.getRotationMatrix2D((0, 0), rng.uniform(-8, 8), log_uniform(rng, 0.5, 1.4))
     matrix[0] *= log_uniform(rng, 0.7, 1.15) * rng.choice([1, -1])
