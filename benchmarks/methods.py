@@ -27,12 +27,14 @@ def main(names: list[str]) -> None:
         view = model.view.view(pixels)
         lesion = view.breast.box if model.view.whole else Box.around(*view.breast.box.centre, 60, 60)
         calls[name] = partial(model.logit, view, lesion, NO_DESCRIPTORS)
-        sizes[name] = sum((bundle.folder / file).stat().st_size for file in bundle.checksums) / 1e6
+        sizes[name] = (
+            sum((bundle.folder / file).stat().st_size for file in bundle.checksums if ".onnx" not in file) / 1e6
+        )
     times = {name: each["median"] for name, each in interleaved(calls, ROUNDS).items()}
     rows = [
         (name, f"{sizes[name]:.1f}", f"{times[name]:.1f}", f"{times[name] / times[names[0]]:.1f}") for name in names
     ]
-    print(table(["Bundle", "MB", "ms from a view to a logit", "Against the first"], rows))
+    print(table(["Bundle", "MB, without ONNX", "ms from a view to a logit", "Against the first"], rows))
 
 
 if __name__ == "__main__":

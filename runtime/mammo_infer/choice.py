@@ -14,8 +14,10 @@ from mammo_infer.images.grey import check_is_grey, shrink
 from mammo_infer.model import Model
 from mammo_infer.request import Request
 
-# From this chance of being a mammogram, the other bundle is not even loaded.
-_SURE = 0.9
+# From this chance of being a whole mammogram, the other bundle is not even loaded.
+_SURE = 0.8
+# What both bundles would accept is ultrasound only from this chance. Real scans mostly get 0.99.
+_DISPUTED = 0.95
 _GLANCE = 512
 
 
@@ -54,9 +56,12 @@ class Models:
         return self.first if self._only else self[modality]
 
     def _is_a_scan(self, image: GreyImage) -> bool:
-        as_mammogram = 0.0 if image.is_in_colour else _likeness(self[MAMMOGRAM], shrink(image.pixels, _GLANCE))
-        return as_mammogram < _SURE and _likeness(self[ULTRASOUND], image.within_region()) > max(as_mammogram, 0.5)
+        chances = {"other": 1.0} if image.is_in_colour else _chances(self[MAMMOGRAM], shrink(image.pixels, _GLANCE))
+        if chances.get(MAMMOGRAM, 0) >= _SURE:
+            return False
+        needed = 0.5 if chances["other"] > 0.5 else _DISPUTED
+        return 1 - _chances(self[ULTRASOUND], image.within_region())["other"] > needed
 
 
-def _likeness(model: Model, pixels: np.ndarray) -> float:
-    return 1 - model.scope.chances(model.view.view(pixels))["other"] if model.scope else 1.0
+def _chances(model: Model, pixels: np.ndarray) -> dict[str, float]:
+    return model.scope.chances(model.view.view(pixels)) if model.scope else {"other": 0.0}

@@ -12,6 +12,7 @@ from mammo_infer.facts import ULTRASOUND
 from mammo_infer.geometry import Box
 from mammo_infer.images.grey import GreyImage
 from mammo_infer.preprocess.patches import z_score
+from mammo_infer.preprocess.scan_area import seam_strength
 from mammo_infer.preprocess.view import View
 from mammo_infer.request import Request
 
@@ -19,6 +20,7 @@ from mammo_infer.request import Request
 PICTURE_KINDS = ("mammogram", "negative", "crop", "other")
 SCAN_KINDS = ("ultrasound", "split-screen", "other")
 _MIN_SCAN_CHANCE = 0.25  # an unfamiliar scanner is likelier than any of the drawn decoys
+_MAX_SEAM = 4  # single scans stay under 3.2
 _MIN_SIDE = 16
 _MAX_ELONGATION = 8
 # Flow is drawn in colours that are far from the scan's own tint, and in patches thicker than calipers and text.
@@ -86,7 +88,7 @@ def check_kind(kind: str | None, view: View, roi: Box | None, cropped: bool) -> 
 def check_scan(kind: str | None, view: View, image: GreyImage, request: Request) -> None:
     if image.colours is not None and _shows_flow(image.colours, view):
         raise OutOfScopeError(DOPPLER)
-    if kind == "split-screen":
+    if kind == "split-screen" or (kind != "other" and seam_strength(view.pixels) > _MAX_SEAM):
         raise OutOfScopeError(SPLIT_SCREEN)
     if kind == "other":
         raise OutOfScopeError(

@@ -117,8 +117,9 @@ def test_flow_and_split_screens_are_refused_by_their_pixels_and_coloured_caliper
     colour = cv2.cvtColor(scan, cv2.COLOR_GRAY2BGR)
     assert reason(cv2.drawMarker(colour, (90, 80), (0, 255, 255), thickness=2)) is None
     assert "Doppler" in reason(cv2.circle(colour, (150, 100), 12, (0, 0, 220), cv2.FILLED))
-    other = scan_phantom(np.random.default_rng(5), "benign")[0]
-    assert "split screen" in reason(np.hstack([scan[:, 60:220], np.zeros((220, 6), np.uint8), other[:, 60:220]]))
+    other = scan_phantom(np.random.default_rng(5), "benign")[0] // 2
+    for gap in (0, 6):
+        assert "split screen" in reason(np.hstack([scan[:, 60:220], np.zeros((220, gap), np.uint8), other[:, 60:220]]))
 
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.JPEGLSLossless])
@@ -153,3 +154,9 @@ def test_real_pictures_go_to_the_right_bundle(infer, data, tmp_path):
         paths = sorted((data / folder / "images").rglob("*.jpg"))
         results = infer(*paths[:: len(paths) // 20], "--json").results
         assert {result.get("modality") for result in results} == {modality}
+
+
+def test_real_split_screens_are_refused(scans, data):
+    rows = csv.DictReader((data / "bus-uclm/images.csv").read_text().splitlines())
+    reasons = [scans.predict(data / "bus-uclm" / row["image"]).reason for row in rows if row["combined"] == "True"]
+    assert sum("split screen" in str(reason) for reason in reasons) >= 3  # the other three show one scan

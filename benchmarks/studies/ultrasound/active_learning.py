@@ -32,10 +32,8 @@ def train(labelled: list[Case], unseen: list[Case], recipe: Path, out: Path, *st
         write_manifest(manifest := out.with_suffix(".csv"), labelled)
         command("run", recipe, "--data", manifest, "--out", out, *start)
         model = Model.load(out / "bundle")
-        said = [model.predict(case.image).probabilities or {} for case in unseen]
-        right = [
-            max(each, key=each.__getitem__, default=None) == case.label for each, case in zip(said, unseen, strict=True)
-        ]
+        said = [model.predict(case.image).probabilities for case in unseen]
+        right = [max(each, key=each.__getitem__) == case.label for each, case in zip(said, unseen, strict=True) if each]
         write_json(out / "accuracy.json", float(np.mean(right)))
     return float(read_json(out / "accuracy.json"))
 

@@ -37,3 +37,13 @@ def bounds(outline: np.ndarray) -> Box:
 
 def inside(outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return cv2.fillConvexPoly(np.zeros(shape, np.uint8), np.rint(outline).astype(np.int32), 1)
+
+
+def seam_strength(pixels: np.ndarray) -> float:
+    """How much more the picture changes across some column near its middle than across the others."""
+    bands = cv2.resize(pixels.astype(np.float32), (pixels.shape[1], 48), interpolation=cv2.INTER_AREA)
+    # A step that lasts for two columns, so that a thin line, such as a caliper's, is no seam.
+    steps = np.median(np.abs(bands[:, 3:] - bands[:, :-3]), axis=0)
+    lasting = np.minimum(steps[1:], steps[:-1])
+    middle, reach = len(lasting) // 2, len(lasting) // 25 + 1
+    return float(lasting[middle - reach : middle + reach].max() / max(np.median(steps), 1))
