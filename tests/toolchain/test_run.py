@@ -10,7 +10,7 @@ import pytest
 
 from mammo_export.export import verify
 from mammo_export.export.graph import Graph, runs_whole_in_xnnpack
-from mammo_export.heads.compile import compile_trees, portable_trees
+from mammo_export.heads.compile import export_trees, portable_trees
 from mammo_infer import Model
 from mammo_infer.bundle import Bundle
 from mammo_infer.heads.compiled import CompiledTrees, native_target
@@ -154,7 +154,7 @@ def test_compiled_and_portable_trees_match_lightgbm(tmp_path):
     booster = lightgbm.train({"objective": "binary", "verbosity": -1}, lightgbm.Dataset(rows, labels), 20)
     rows[::7, 1] = np.nan  # missing where training never saw it so
     heads = [PortableTrees(json.loads(json.dumps(portable_trees(booster), allow_nan=False)))]
-    if library := compile_trees(booster, tmp_path).get(native_target()):
+    if library := export_trees(booster, rows, tmp_path).get(native_target()):
         heads.append(CompiledTrees(tmp_path / library))
     for head in heads:
         np.testing.assert_allclose([head(row) for row in rows], booster.predict(rows, raw_score=True), atol=1e-9)
