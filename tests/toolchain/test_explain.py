@@ -22,7 +22,7 @@ def test_each_found_mass_gets_a_picture_and_its_contributions(export, tmp_path):
     pictures = sorted(tmp_path.glob("*.png"))
     assert len(pictures) == done.stdout.count("Possible mass") > 0
     explanation = json.loads(pictures[0].with_suffix(".json").read_text())
-    assert next(iter(explanation["contributions"])) == "the network's logit"
+    assert {"the network's logit", "baseline", "no density given"} <= set(explanation["contributions"])
     x, y, width, height = explanation["box"]
     around = Box.around(x + width / 2, y + height / 2, *[1.8 * max(width, height)] * 2)
     assert all(around.contains(*place) for place in explanation["peaks"].values())

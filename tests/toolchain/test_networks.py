@@ -44,6 +44,12 @@ def test_backbones_have_their_published_size(name):
     assert sum(np.prod(weight.shape) for weight in weights) == TRAINABLE_WEIGHTS[name]
 
 
+def test_dinov2_has_its_published_size():
+    backbone = build_backbone("dinov2_small", 518, pretrained=False)
+    # Less two colours, the mask token, the class token's own position, and the 24 scales that are folded in.
+    assert backbone.count_params() == 22_056_576 - 2 * 14 * 14 * 384 - 26 * 384
+
+
 def test_the_multi_kernel_network_has_thirty_convolutions_and_up_to_512_filters():
     backbone = build_backbone("multi_kernel", 64, pretrained=False)
     kernels = [layer.kernel_size[0] for layer in backbone.layers if isinstance(layer, layers.Conv2D)]

@@ -5,7 +5,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from phantoms import write_scans, write_site
+from phantoms import write_scans
 
 from mammo_export.data.store import load_lesions
 from mammo_export.networks.feeding import Feeding
@@ -113,8 +113,15 @@ def test_the_papers_recipe_and_a_round_of_active_learning(export, tmp_path):
     assert f"fine-tuning {model.name.name} {model.name.version}" in done.stderr
 
 
-def test_a_query_of_mammograms_keeps_a_manifests_boxes_and_patients(export, run, tmp_path):
-    pool = write_site(tmp_path / "pool", 8, {"star": "", "round": ""}, boxed=True)
-    assert export("query", run, "--pool", pool, "-n", 3, "--out", tmp_path / "query").returncode == 0
-    given = {row["patient"]: row["x"] for row in rows_of(pool)}
-    assert [given[row["patient"]] == row["x"] for row in rows_of(tmp_path / "query/query.csv")] == [True] * 3
+def test_a_query_of_mammograms_keeps_boxes_and_patients_and_tells_lesions_apart(export, model, samples, tmp_path):
+    first, second = (finding.box for finding in model.predict(samples[0], min_score=0).findings[:2])
+    shutil.copyfile(samples[0], tmp_path / "copy.dcm")
+    rows = [(samples[0], "A", *first), (samples[0], "A", *second), ("copy.dcm", "A", *first), (samples[5], "=B")]
+    with (tmp_path / "pool.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("image", "patient", "x", "y", "width", "height"), *rows])
+    assert export("query", "mammogram", "--pool", tmp_path / "pool.csv", "--out", tmp_path / "query").returncode == 0
+    asked = rows_of(tmp_path / "query/query.csv")
+    assert sorted((row["patient"], row["x"]) for row in asked) == sorted(
+        [("A", str(first.x)), ("A", str(second.x)), ("'=B", "")]
+    )
+    assert {row["queried_from"] for row in asked} == {"mammogram"}

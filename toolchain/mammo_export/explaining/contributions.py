@@ -38,7 +38,8 @@ def contributions(model: Model, view: View, lesion: Box, descriptors: Descriptor
 
 def _of_trees(head: TreeHead, features: Features, embedding_names: list[str]) -> dict[str, float]:
     """Saabas's: each split on the way down is credited with the change in the mean of the branches ahead."""
-    names = [NETWORK, "size", *ENCODED_NAMES, *(embedding_names[index] for index in head.embedding)]
+    described = (name if features.descriptors.only([name]) else f"no {name} given" for name in ENCODED_NAMES)
+    names = [NETWORK, "size", *described, *(embedding_names[index] for index in head.embedding)]
     values, shares = tree_inputs(features, head.embedding), cast(dict[str, float], Counter())
     shares[NETWORK] = head.logit_weight * features.logit
     for node in cast(PortableTrees, head.trees).trees:

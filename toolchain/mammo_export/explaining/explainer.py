@@ -31,7 +31,11 @@ class Judged:
 
     @property
     def likelier(self) -> str:
-        return "malignant" if self.probability >= 0.5 else "not malignant"
+        return "malignant" if self.sign > 0 else "not malignant"
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.probability >= 0.5 else -1
 
 
 class Explainer:
@@ -54,7 +58,7 @@ class Explainer:
         asked = judged.view, judged.box, judged.descriptors
         maps = {"Grad-CAM": self._grad_cam(*asked)} if self._grad_cam else {}
         maps["LIME"] = lime(self.model, *asked, self._samples)
-        return {name: heat if judged.likelier == "malignant" else -heat for name, heat in maps.items()}
+        return {name: judged.sign * heat for name, heat in maps.items()}
 
     def _judged(self, view: View, result: Result, request: Request) -> Iterator[Judged]:
         if self.model.view.whole:

@@ -54,14 +54,14 @@ def _figure(judged: Judged, patch: np.ndarray, maps: dict[str, np.ndarray], shar
         axes.imshow(patch, cmap="gray")
         axes.set(title=title, xticks=[], yticks=[])
         if heat is not None:
-            strength = heat / max(np.abs(heat).max(), 1e-9)
+            strength = heat * judged.sign / max(np.abs(heat).max(), 1e-9)
             axes.imshow(strength, cmap="bwr", vmin=-1, vmax=1, alpha=0.55 * np.abs(strength))
             axes.plot(*peak(heat)[::-1], "+", color="yellow")
     shown = [(name, share) for name, share in shares.items() if name != BASELINE][:_BARS][::-1]
     bars.barh([name for name, _ in shown], [share for _, share in shown], color="dimgrey")
     bars.set(title="Added to the logit of malignancy")
     figure.suptitle(
-        f'{percent(judged.probability)} chance of cancer. Red speaks for "{judged.likelier}", and blue against. '
-        "Research software, not a medical device."
+        f"{percent(judged.probability)} chance of cancer. Red speaks for malignancy, and blue against. The cross is "
+        f'the strongest sign of "{judged.likelier}".\nResearch software, not a medical device.'
     )
     return figure

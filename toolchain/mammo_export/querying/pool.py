@@ -19,7 +19,8 @@ from mammo_infer.preprocess.view import View
 from mammo_infer.reports.text import printable
 from mammo_infer.result import Result
 
-_SIDE, _ALIKE = 48, 0.8
+# Resized copies correlate over 0.9, and different patients under 0.6.
+_SIDE, _ALIKE = 48, 0.7
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ def uncertainty(result: Result) -> float:
 def fingerprint(view: View, box: Box | None) -> np.ndarray:
     """Of unit length, and of the detail alone: all breasts have much the same outline."""
     small = cut_square(view.pixels, view.mapping.to_copy(box) if box else view.frame, _SIDE)
-    detail = small - cv2.GaussianBlur(small, (0, 0), 2)
+    detail = small - cv2.GaussianBlur(small, (0, 0), 1)
+    detail = np.tanh(detail / max(0.02 * float(small.std()), 1e-6))  # or the skin line would outweigh all else
     return detail / max(float(np.linalg.norm(detail)), 1e-6)
 
 
