@@ -1,17 +1,15 @@
 """A support vector machine with a Gaussian kernel, evaluated from its stored vectors."""
 
-import json
 from dataclasses import dataclass
 
 import numpy as np
 
-from mammo_infer.bundle import Part
 from mammo_infer.classifier import Features
-from mammo_infer.engines import EngineChoice
+from mammo_infer.heads.arrays import ArrayHead
 
 
 @dataclass(frozen=True)
-class SvmHead:
+class SvmHead(ArrayHead):
     """The vectors are in z-scores of the embedding, by `mean` and `spread`."""
 
     mean: np.ndarray
@@ -20,10 +18,6 @@ class SvmHead:
     weights: np.ndarray
     gamma: np.ndarray
     intercept: np.ndarray
-
-    @classmethod
-    def load(cls, part: Part, _engine: EngineChoice) -> "SvmHead":
-        return cls(**{name: np.array(values, float) for name, values in json.loads(part.read("svm")).items()})
 
     def logit(self, features: Features) -> float:
         distances = ((self.vectors - (features.embedding - self.mean) / self.spread) ** 2).sum(axis=1)

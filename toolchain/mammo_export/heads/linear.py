@@ -6,10 +6,10 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from mammo_export.export.parts import write_part
-from mammo_export.files import write_json
+from mammo_export.heads.arrays import write_array_head
 from mammo_export.heads.embeddings import Embeddings
 from mammo_export.stage import BundlePart, StageSettings, Views
+from mammo_infer.heads.linear import LinearHead
 
 
 class Settings(StageSettings):
@@ -25,8 +25,5 @@ def run(settings: Settings, out: Path, views: Views, source: BundlePart, selecti
     table = Embeddings.measure(views, source, selection, settings.seed)
     scaler, ridge = linear_pipeline().fit(table.values, table.labels)
     # Its targets are -1 and 1. Near the boundary, twice that is the logit.
-    weights, intercept = 2 * ridge.coef_.ravel() / scaler.scale_, 2 * float(ridge.intercept_[0])
-    write_json(
-        out / "linear.json", {"mean": scaler.mean_.tolist(), "weights": weights.tolist(), "intercept": intercept}
-    )
-    write_part(out, "head", {"kind": "linear", "files": {"linear": "linear.json"}})
+    head = LinearHead(scaler.mean_, 2 * ridge.coef_.ravel() / scaler.scale_, 2 * ridge.intercept_[0])
+    write_array_head(out, "linear", head)

@@ -10,10 +10,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from mammo_export.errors import ExportError
-from mammo_export.export.parts import load_stage_part, write_part
+from mammo_export.export.parts import load_stage_part
 from mammo_export.files import write_json
+from mammo_export.heads.arrays import write_array_head
 from mammo_export.heads.embeddings import Embeddings
 from mammo_export.stage import REPORT_FILE, BundlePart, StageSettings, Views, say
+from mammo_infer.heads.svm import SvmHead
 
 _POWERS = [1e-4, 1e-3, 1e-2, 0.1, 1, 10, 100]
 
@@ -31,20 +33,12 @@ def svm_pipeline() -> Pipeline:
 def run(settings: Settings, out: Path, views: Views, source: BundlePart, selection: BundlePart | None = None) -> None:
     table = Embeddings.measure(views, source, selection, settings.seed)
     grid = {"svm__C": settings.penalties, "svm__gamma": settings.gammas}
-    tuned = GridSearchCV(svm_pipeline(), grid, scoring="balanced_accuracy", cv=table.folds).fit(
-        table.values, table.labels
-    )
+    tuned = GridSearchCV(svm_pipeline(), grid, scoring="balanced_accuracy", cv=table.folds)
+    tuned.fit(table.values, table.labels)
     scaler, svm = tuned.best_estimator_
-    arrays = {
-        "mean": scaler.mean_,
-        "spread": scaler.scale_,
-        "vectors": svm.support_vectors_.round(6),
-        "weights": svm.dual_coef_[0],
-        "gamma": svm.gamma,
-        "intercept": svm.intercept_[0],
-    }
-    write_json(out / "svm.json", {name: np.asarray(values).tolist() for name, values in arrays.items()})
-    write_part(out, "head", {"kind": "svm", "files": {"svm": "svm.json"}})
+    vectors = svm.support_vectors_.round(6)
+    head = SvmHead(scaler.mean_, scaler.scale_, vectors, svm.dual_coef_[0], svm.gamma, svm.intercept_[0])
+    write_array_head(out, "svm", head)
 
     got = list(map(load_stage_part(out).logit, table.features()))
     if not np.allclose(got, tuned.decision_function(table.values), atol=1e-3):
