@@ -63,6 +63,14 @@ class Graph:
         tensor = self.main.tensors[index]
         return np.frombuffer(bytes(self.model.buffers[tensor.buffer].data), _DTYPES[tensor.type]).reshape(tensor.shape)
 
+    def weights(self) -> list[int]:
+        """The int8 constants."""
+        return [
+            index
+            for index, tensor in enumerate(self.main.tensors)
+            if tensor.type == Type.INT8 and self.model.buffers[tensor.buffer].data is not None
+        ]
+
     def real_values(self, index: int) -> np.ndarray:
         values, steps = self.values(index), self.main.tensors[index].quantization
         along = [-1 if axis == steps.quantizedDimension else 1 for axis in range(values.ndim)]

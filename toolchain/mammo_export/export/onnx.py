@@ -4,11 +4,10 @@ import os
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import onnx
-from onnx import helper, numpy_helper
 
 from mammo_export.export.graph import Graph
+from mammo_export.export.onnx_weights import store_in_int8, weight_scales
 
 
 def to_onnx(tflite: bytes) -> bytes:
@@ -17,6 +16,7 @@ def to_onnx(tflite: bytes) -> bytes:
     # Or it copies the whole graph before each of its passes, which for EfficientNet-B7 takes over 20 GB.
     os.environ["TF2ONNX_CATCH_ERRORS"] = "FALSE"
     graph = Graph(tflite)
+    scales = weight_scales(graph)
     graph.dequantize()
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "network.tflite")
@@ -24,7 +24,7 @@ def to_onnx(tflite: bytes) -> bytes:
         model, _ = tf2onnx.convert.from_tflite(str(source), opset=17)
     model.graph.name, model.graph.doc_string = "network", ""  # both held the temporary path
     _renumber(model.graph)
-    _store_weights_in_int8(model.graph)
+    store_in_int8(model.graph, scales)
     return bytes(model.SerializeToString())
 
 
@@ -55,34 +55,3 @@ def _renumber(graph: onnx.GraphProto) -> None:
         graph.ClearField(field)
     graph.node.extend(nodes)
     graph.initializer.extend(sorted(constants, key=lambda constant: constant.name))
-
-
-def _store_weights_in_int8(graph: onnx.GraphProto) -> None:
-    """They came from int8, so next to nothing is lost. An engine folds the Cast and Mul away as it loads."""
-    unpacking = []
-    for stored in list(graph.initializer):
-        weights = numpy_helper.to_array(stored)
-        if weights.dtype != np.float32 or weights.ndim < 2 or not (packed := _pack(weights)):
-            continue
-        name = stored.name
-        graph.initializer.remove(stored)
-        graph.initializer.extend(map(numpy_helper.from_array, packed, (f"{name}/int8", f"{name}/scale")))
-        unpacking += [
-            helper.make_node("Cast", [f"{name}/int8"], [f"{name}/steps"], to=onnx.TensorProto.FLOAT),
-            helper.make_node("Mul", [f"{name}/steps", f"{name}/scale"], [name]),
-        ]
-    nodes = [*unpacking, *graph.node]
-    graph.ClearField("node")
-    graph.node.extend(nodes)
-
-
-def _pack(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Steps and their scale, along whichever axis had one scale for each channel; None if no such steps fit."""
-    for channel_axis in (None, 0, weights.ndim - 1):
-        others = tuple(axis for axis in range(weights.ndim) if axis != channel_axis)
-        scale = np.maximum(np.abs(weights).max(axis=others, keepdims=True), np.float32(1e-30)) / 127
-        steps = np.rint(weights / scale)
-        # Against the widest step, since a dead channel's own was rounded up and fits nothing.
-        if np.abs(steps * scale - weights).max() < 0.01 * scale.max():
-            return steps.astype(np.int8), scale
-    return None
