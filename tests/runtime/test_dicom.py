@@ -7,6 +7,7 @@ from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 from mammo_infer.errors import OutOfScopeError, UnreadableError
 from mammo_infer.images import read_image
+from mammo_infer.images.dicom_file import read_header
 
 RAMP = (np.arange(63 * 65).reshape(63, 65) * 7 % 4096).astype(np.uint16)
 RAMP8 = (RAMP >> 4).astype(np.uint8)
@@ -310,6 +311,15 @@ def test_a_truncated_file_is_never_read(tmp_path, syntax):
         path.write_bytes(whole[: int(share * len(whole))])
         with pytest.raises(UnreadableError):
             read_image(path)
+
+
+@pytest.mark.parametrize("tail", [b"", b"\xff" * 10_000], ids=["cut short", "overwritten"])
+def test_the_header_of_a_damaged_deflated_file_is_read_and_its_pixels_are_not(breast, tmp_path, tail):
+    path = write_dicom(tmp_path / "x.dcm", breast, uid.DeflatedExplicitVRLittleEndian)
+    path.write_bytes(path.read_bytes()[:20_000] + tail)
+    assert (read_header(path).PatientID, read_header(path).Rows) == ("SECRETID42", len(breast))
+    with pytest.raises(UnreadableError):
+        read_image(path)
 
 
 @pytest.mark.parametrize("syntax", ENCODERS, ids=lambda syntax: syntax.keyword)

@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pydicom
-from pydicom import uid
+from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset, read_preamble
 
 from mammo_infer.errors import OutOfScopeError, UnreadableError
 from mammo_infer.images.dicom_decode import stored_values
 from mammo_infer.images.dicom_display import displayed
 from mammo_infer.images.dicom_facts import read_facts
+from mammo_infer.images.dicom_file import read_with_pixels
 from mammo_infer.images.dicom_regions import scan_region
 from mammo_infer.images.dicom_scope import check_tags
 from mammo_infer.images.dicom_tags import frame_count
@@ -30,8 +30,7 @@ MAX_FRAMES = 16
 
 
 def read_dicom(path: Path, threads: int, modality: str | None) -> GreyImage:
-    deflated = check_inflated_size(path)
-    dataset = pydicom.dcmread(path, force=True, defer_size=None if deflated else "1 MB")
+    dataset = read_with_pixels(path)
     facts = read_facts(dataset)
     with decoding(facts):
         check_tags(dataset, facts, modality)
@@ -51,7 +50,7 @@ def read_dicom(path: Path, threads: int, modality: str | None) -> GreyImage:
         return replace(frames[1], frames=frames) if count > 1 else frames[1]
 
 
-def transfer_syntax(dataset: pydicom.Dataset) -> uid.UID:
+def transfer_syntax(dataset: Dataset) -> uid.UID:
     """As stated, or else as the file turned out to be encoded."""
     implicit, little_endian = dataset.original_encoding
     return dataset.file_meta.get("TransferSyntaxUID") or _SYNTAX_OF_ENCODING[bool(implicit), bool(little_endian)]

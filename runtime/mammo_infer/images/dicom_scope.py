@@ -51,7 +51,7 @@ _SPECIAL_VIEWS = {
 _MAX_MAGNIFICATION = 1.3
 
 
-def check_tags(dataset: Dataset, facts: Facts, wanted: str | None = MAMMOGRAM) -> None:
+def check_tags(dataset: Dataset, facts: Facts, wanted: str | None) -> None:
     """With None, either modality will do."""
     kind, modality, reads = sop_class(dataset), text(dataset, "Modality"), _READS[wanted]
     if has_no_picture(kind):

@@ -106,8 +106,7 @@ def shrink(pixels: np.ndarray, size: int) -> np.ndarray:
     if factor >= 1:
         return pixels
     shape = max(round(width * factor), 1), max(round(height * factor), 1)
-    while (
-        max(pixels.shape) >= 2 * size and min(pixels.shape[:2]) > 1
-    ):  # halving is ten times faster than any other ratio
+    # Halving is ten times faster than any other ratio.
+    while max(pixels.shape) >= 2 * size and min(pixels.shape[:2]) > 1:
         pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA)
