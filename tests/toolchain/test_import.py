@@ -42,6 +42,15 @@ def run(tmp_path, monkeypatch):
     return invoke
 
 
+def test_a_deflated_file_that_inflates_past_the_limit_is_left_out(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("mammo_infer.images.dicom_file._MAX_INFLATED_BYTES", 10_000)
+    for name, side in (("small", 40), ("large", 200)):
+        write_dicom(tmp_path / f"set/benign/{name}.dcm", pixels((side, side)), uid.DeflatedExplicitVRLittleEndian)
+    done = run("folders", "set")
+    assert [name for name, _, _ in done.rows] == ["small.dcm"]
+    assert "over the limit" in done.output
+
+
 def test_a_table_joins_on_file_names_however_they_are_written(run, tmp_path):
     for name in ("a/One.png", "a/two.png", "b/two.png", "b/=3_ab12_L.png", "b/spare.png"):
         png(tmp_path / "scans" / name)

@@ -102,7 +102,7 @@ def mias(draft: "Draft", folder: Path, calcifications: bool) -> None:
 def folders(draft: "Draft", folder: Path, patient_pattern: str | None, one_image_per_patient: bool) -> None:
     """A folder for each class, with any masks named IMAGE_mask."""
     from mammo_export.importing.folders import import_folders
-    from mammo_export.importing.scan import PatientRule
+    from mammo_export.importing.patients import PatientRule
 
     import_folders(draft, folder, PatientRule(patient_pattern, one_image_per_patient))
 
@@ -116,7 +116,7 @@ def folders(draft: "Draft", folder: Path, patient_pattern: str | None, one_image
 @_one_image
 def table(draft: "Draft", sheet: Path, images: Path, **options: Any) -> None:
     """A CSV or xlsx SHEET and a folder of IMAGES, joined on file name, or on patient or accession and side."""
-    from mammo_export.importing.scan import PatientRule
+    from mammo_export.importing.patients import PatientRule
     from mammo_export.importing.table import import_table
 
     rule = PatientRule(options["patient_pattern"], options["one_image_per_patient"])

@@ -5,7 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from mammo_export.importing.draft import Draft
-from mammo_export.importing.scan import PatientRule, scan
+from mammo_export.importing.patients import PatientRule
+from mammo_export.importing.scan import scan
 from mammo_infer.manifest import LABELS, SPLITS
 
 _MASK_SUFFIX = re.compile(r"_mask(_\d+)?$", re.IGNORECASE)

@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 from mammo_export.data.cases import patient_id
 from mammo_export.errors import DataError
 from mammo_export.importing.draft import Draft
-from mammo_export.importing.scan import Found, PatientRule, scan
+from mammo_export.importing.patients import PatientRule
+from mammo_export.importing.scan import Found, scan
 from mammo_infer.descriptors import DESCRIPTOR_NAMES
 from mammo_infer.errors import UsageError
 from mammo_infer.manifest import BOX_COLUMNS
