@@ -9,8 +9,8 @@ import numpy as np
 from mammo_infer.errors import InputError
 from mammo_infer.examination import Examination, not_analysed
 from mammo_infer.facts import MAMMOGRAM, ULTRASOUND
-from mammo_infer.images import GreyImage, read_image
-from mammo_infer.images.grey import check_is_grey, shrink
+from mammo_infer.images import GreyImage, check_untagged, read_image
+from mammo_infer.images.grey import shrink
 from mammo_infer.model import Model
 from mammo_infer.request import Request
 
@@ -24,10 +24,9 @@ _GLANCE = 512
 class Models:
     """Each is loaded on first use. With `only`, that one gets every image."""
 
-    def __init__(self, load: Callable[[str], Model] = Model.load, only: str | None = None) -> None:
-        self._load, self._only, self._lock = load, only, Lock()
-        self._loaded: dict[str, Model] = {}
-        self.first = self[only or MAMMOGRAM]
+    def __init__(self, load: Callable[[str], Model], threads: int, only: str | None = None) -> None:
+        self._load, self._threads, self._only, self._lock = load, threads, only, Lock()
+        self._loaded = {only: load(only)} if only else {}
 
     def __getitem__(self, name: str) -> Model:
         with self._lock:
@@ -37,23 +36,18 @@ class Models:
 
     def examine(self, path: str | Path, request: Request) -> Examination:
         if self._only:
-            return self.first.examine(path, request)
+            return self[self._only].examine(path, request)
         try:
-            image = read_image(Path(path), self.first.engine.threads, None)
+            image = read_image(Path(path), self._threads, None)
+            if not (modality := image.facts.modality):
+                modality = ULTRASOUND if self._is_a_scan(image) else MAMMOGRAM
+                check_untagged(Path(path), image, modality)
         except InputError as error:
             return not_analysed(path, error, error.facts)
-
-        def as_read(_path: Path, _threads: int, modality: str) -> GreyImage:
-            if modality == MAMMOGRAM:
-                check_is_grey(image)
-            return image
-
-        if not image.facts.modality and self._is_a_scan(image):
-            return self[ULTRASOUND].examine(path, request)  # read again, since other rules now hold for its tags
-        return self[image.facts.modality or MAMMOGRAM].examine(path, request, as_read)
+        return self[modality].examine(path, request, lambda *_: image)
 
     def used_for(self, modality: str) -> Model:
-        return self.first if self._only else self[modality]
+        return self[self._only or modality]
 
     def _is_a_scan(self, image: GreyImage) -> bool:
         chances = {"other": 1.0} if image.is_in_colour else _chances(self[MAMMOGRAM], shrink(image.pixels, _GLANCE))

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -13,39 +14,18 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from mammo_infer.descriptors import DESCRIPTOR_NAMES, MARGINS, SHAPES, Descriptors
-from mammo_infer.engines import ENGINES
+from mammo_infer.engines import ENGINES, EngineChoice
 from mammo_infer.errors import MammoError, MissingExtraError, UsageError
 from mammo_infer.facts import MAMMOGRAM, MODALITIES
+from mammo_infer.lesion_options import lesion_options, lesion_request
 from mammo_infer.quiet import stderr_to
 from mammo_infer.reports.text import notice, printable
-from mammo_infer.request import Request, parse_box
+from mammo_infer.request import Request
 
 if TYPE_CHECKING:
     from mammo_infer.model import Model
 
 _MAX_THREADS = 4  # each holds a full-size image in memory
-_LESION_OPTIONS = (
-    click.option("--roi", metavar="X,Y,W,H", help="Judge the mass in this box, in pixels from the top left."),
-    click.option("--cropped", is_flag=True, help="Each image is already one lesion."),
-    click.option("--shape", help=f"One or more of {', '.join(SHAPES).lower()}."),
-    click.option("--margins", help=f"One or more of {', '.join(MARGINS).lower()}."),
-    click.option("--density", help="Breast density, 1-4 or A-D."),
-    click.option("--assessment", help="BI-RADS assessment, 0-6."),
-    click.option("--subtlety", help="From 1 (subtle) to 5 (obvious)."),
-)
-
-
-def lesion_options(command: Any) -> Any:
-    for option in reversed(_LESION_OPTIONS):
-        command = option(command)
-    return command
-
-
-def lesion_request(options: dict[str, Any]) -> Request:
-    roi = parse_box(None if options["roi"] is None else options["roi"].split(","))
-    descriptors = Descriptors.parse(**{name: options[name] for name in DESCRIPTOR_NAMES})
-    return Request(roi, options["cropped"], descriptors, options.get("min_score"))
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -110,7 +90,7 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
             raise UsageError("--benchmark times the search of whole images, and writes no files")
         from mammo_infer.board.check import check_board
 
-        report = check_board(_load(options, threads, only or MAMMOGRAM), only or MAMMOGRAM, inputs)
+        report = check_board(_loader(options, threads)(only or MAMMOGRAM), only or MAMMOGRAM, inputs)
         click.echo(report.to_json() if options["json"] else report)
         return report.is_sound
 
@@ -120,7 +100,7 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
 
     jobs, skipped = collect_jobs(inputs, request)
     workers = min(threads, len(jobs))  # whole images divide better than one image's steps
-    models = Models(partial(_load, options, threads // workers), only)
+    models = Models(_loader(options, threads // workers), threads // workers, only)
     outputs = Outputs(options["json"], options["csv"], options["overlay"], options["sr"])
     outputs.prepare(inputs, jobs)
     summary = run_jobs(models, jobs, outputs, workers)
@@ -134,18 +114,23 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
     return summary.statuses["ok"] == len(jobs)
 
 
-def _load(options: dict[str, Any], threads: int, name: str) -> "Model":
+def _loader(options: dict[str, Any], threads: int) -> Callable[[str], "Model"]:
+    """A bundle may be loaded late, by a worker. What concerns the whole run is set and checked now."""
     import cv2
 
+    cv2.setNumThreads(threads)
+    return partial(_load, options, EngineChoice(options["engine"], threads, options["provider"]).resolved())
+
+
+def _load(options: dict[str, Any], engine: EngineChoice, name: str) -> "Model":
     from mammo_infer.model import Model
 
-    cv2.setNumThreads(threads)
-    with stderr_to() if options["engine"] == "litert" else nullcontext():  # ONNX Runtime names a missing library
+    with stderr_to() if engine.name == "litert" else nullcontext():  # ONNX Runtime names a missing library
         model = Model.load(
             name,
-            engine=options["engine"],
+            engine=engine.name,
             providers=options["provider"],
-            threads=threads,
+            threads=engine.threads,
             trust_bundle=options["trust_bundle"],
         )
     if options["modality"] not in (None, model.modality):

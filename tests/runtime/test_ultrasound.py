@@ -1,4 +1,5 @@
 import csv
+from unittest.mock import Mock
 
 import cv2
 import imagecodecs
@@ -13,7 +14,9 @@ from pydicom.pixels import apply_color_lut
 
 import mammo_models
 from mammo_infer import Model
-from mammo_infer.images import read_image
+from mammo_infer.choice import Models
+from mammo_infer.images import dicom, read_image
+from mammo_infer.request import Request
 
 US = {"Modality": "US", "SOPClassUID": uid.UltrasoundImageStorage}
 
@@ -67,6 +70,15 @@ def test_each_file_gets_the_bundle_that_its_tags_or_pixels_call_for(infer, scan,
     assert [result["status"] for result in forced] == ["refused", "ok"]
     assert "reads mammograms" in infer(tagged, "--json", "--modality", "mammogram").results[0]["reason"]
     assert infer(tagged, "--modality", "mammogram", "--model", "ultrasound").returncode == 2
+
+
+def test_a_tagged_scan_loads_one_bundle_and_an_untagged_one_is_decoded_once(scans, scan, tmp_path, monkeypatch):
+    models = Models(load := Mock(wraps=Model.load), threads=1)
+    tagged = models.examine(write_dicom(tmp_path / "tagged.dcm", scan, **US), Request()).result
+    load.assert_called_once_with("ultrasound")
+    monkeypatch.setattr(dicom, "stored_values", decode := Mock(wraps=dicom.stored_values))
+    untagged = models.examine(write_dicom(tmp_path / "untagged.dcm", scan, Modality="OT"), Request()).result
+    assert (untagged.model, untagged.probabilities, decode.call_count) == (scans.name, tagged.probabilities, 1)
 
 
 @pytest.mark.parametrize(

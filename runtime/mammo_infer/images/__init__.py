@@ -8,7 +8,7 @@ from mammo_infer.images.errors import decoding
 from mammo_infer.images.formats import detect_format
 from mammo_infer.images.grey import MAX_FILE_BYTES, TOO_MANY_BYTES, GreyImage, check_is_grey
 
-__all__ = ["GreyImage", "read_image"]
+__all__ = ["GreyImage", "check_untagged", "read_image"]
 
 
 def read_image(path: Path, threads: int = 1, modality: str | None = MAMMOGRAM) -> GreyImage:
@@ -21,6 +21,18 @@ def read_image(path: Path, threads: int = 1, modality: str | None = MAMMOGRAM) -
         with decoding(image.facts):
             check_is_grey(image)
     return image
+
+
+def check_untagged(path: Path, image: GreyImage, modality: str) -> None:
+    """Apply the rules of `modality` to an image that names none and was read as either, without decoding it again."""
+    with decoding(image.facts):
+        if modality == MAMMOGRAM:  # whose rules its tags have met already
+            check_is_grey(image)
+        elif detect_format(path) == "DICOM":
+            from mammo_infer.images.dicom_file import read_header
+            from mammo_infer.images.dicom_scope import check_tags
+
+            check_tags(read_header(path), image.facts, modality)
 
 
 def _read(path: Path, threads: int, modality: str | None) -> GreyImage:

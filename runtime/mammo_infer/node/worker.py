@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
-from mammo_infer.node.analyst import UNREPORTABLE, Analyst, CrashError, Outcome
+from mammo_infer.node.analyst import Analyst, CrashError
+from mammo_infer.node.outcome import UNREPORTABLE
 from mammo_infer.node.spool import Spool, attempts, files_in, label, with_attempts
 
 _MAX_CRASHES, _SECONDS_AFTER_A_FAULT = 2, 10
@@ -39,7 +40,7 @@ class Worker:
         begun = self.spool.move(queued, with_attempts(queued, crashes + 1))
         try:
             is_hopeless = crashes > _MAX_CRASHES  # even its header crashes
-            outcome = Outcome(UNREPORTABLE) if is_hopeless else self.analyst.analyse(begun, crashes == _MAX_CRASHES)
+            outcome = UNREPORTABLE if is_hopeless else self.analyst.analyse(begun, crashes == _MAX_CRASHES)
         except CrashError:
             _log.error("%s: the analysis crashed or hung", label(begun))
             return
@@ -49,7 +50,7 @@ class Worker:
         except OSError:
             self.spool.move(begun, queued)  # no fault of the image
             raise
-        if crashes >= _MAX_CRASHES or outcome.words == UNREPORTABLE:
+        if crashes >= _MAX_CRASHES or outcome == UNREPORTABLE:
             self.spool.move(begun, self.spool.set_aside / begun.name)
         else:
             begun.unlink()

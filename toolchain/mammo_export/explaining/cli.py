@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mammo_export.errors import reporting_errors
-from mammo_infer.cli import lesion_options, lesion_request
+from mammo_infer.lesion_options import lesion_options, lesion_request
 
 _file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
