@@ -3,13 +3,15 @@
 import errno
 import fcntl
 import json
+import math
 import os
 import re
 import shutil
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
-from threading import Lock
+from threading import RLock
 from typing import Any
 
 from mammo_infer.errors import UsageError
@@ -23,7 +25,8 @@ _RESERVE_BYTES = 100_000_000
 
 class Spool:
     def __init__(self, folder: Path) -> None:
-        self.folder, self._lock = folder, Lock()
+        self.folder, self._lock = folder, RLock()
+        self._most_used = math.inf  # its size when last measured, and all that was written since
         self.drafts, self.queue, self.outbox, self.reports, self.set_aside = self._folders = [
             folder / name for name in ("drafts", "queue", "outbox", "reports", "set-aside")
         ]
@@ -77,6 +80,8 @@ class Spool:
                 file.flush()
                 os.fsync(file.fileno())
             self.move(draft, path)
+            with self._lock:
+                self._most_used += sum(map(len, pieces))
         finally:
             draft.unlink(missing_ok=True)
 
@@ -87,21 +92,23 @@ class Spool:
 
     def enqueue(self, limit: int, *pieces: bytes | memoryview) -> Path:
         """Its name is the time, a random part, and how often analysis has begun. Nothing from the network is in it."""
-        if self.room(limit) < sum(map(len, pieces)):
+        if not self.has_room(sum(map(len, pieces)), limit):
             raise OSError(errno.ENOSPC, "the spool or its disk is full")
         self.write(path := self.queue / f"{_new_label()}.0.dcm", *pieces)
         return path
 
-    def room(self, limit: int) -> int:
-        return min(limit - self.size(), shutil.disk_usage(self.folder).free - _RESERVE_BYTES)
+    def has_room(self, needed: float, limit: int) -> bool:
+        """Measuring lists every file, so it waits until the limit might be passed."""
+        with self._lock:
+            if self._most_used + needed > limit:
+                self._most_used = self.size()
+            return needed <= min(limit - self._most_used, shutil.disk_usage(self.folder).free - _RESERVE_BYTES)
 
     def size(self) -> int:
         total = 0
         for entry in (entry for folder in self._folders for entry in os.scandir(folder)):
-            try:
+            with suppress(FileNotFoundError):  # finished meanwhile
                 total += entry.stat().st_size
-            except FileNotFoundError:  # finished meanwhile
-                continue
         return total
 
 

@@ -13,7 +13,7 @@ def status(spool: Spool) -> tuple[str, bool]:
     if not (state := spool.state()):
         raise UsageError(f"no node has run in {spool.folder}; give the same --spool as it has")
     is_running, used = spool.is_claimed(), spool.size()
-    is_full = spool.room(state["limit"]) < min(_LARGE_MAMMOGRAM_BYTES, state["limit"] / 2)
+    is_full = not spool.has_room(min(_LARGE_MAMMOGRAM_BYTES, state["limit"] / 2), state["limit"])
     lines = {
         "Node": "running" if is_running else "NOT RUNNING",
         "Images in the queue": len(files_in(spool.queue)),
