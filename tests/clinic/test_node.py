@@ -121,6 +121,17 @@ def test_a_full_spool_or_disk_is_refused_and_an_image_that_crashes_twice_is_set_
     assert (len(node.files("reports")), node.run("--status").returncode) == (4, 0)
 
 
+def test_a_deflated_image_that_was_cut_short_is_reported(node, breast, tmp_path):
+    image = write_study_image(tmp_path / "a.dcm", breast, uid.DeflatedExplicitVRLittleEndian)
+    source = uid_of(image)
+    image.write_bytes(image.read_bytes()[:20_000])
+    node.start()
+    image.rename(node.spool / "queue/a.dcm")
+    node.finish()
+    assert not node.files("set-aside")
+    assert "Not analysed: damaged or truncated" in reported(node)[source]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,14 +1,12 @@
 """A DICOM file: header first, so that nothing is decoded for an image that will be refused."""
 
-import zlib
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.filereader import read_dataset, read_preamble
 
-from mammo_infer.errors import OutOfScopeError, UnreadableError
+from mammo_infer.errors import UnreadableError
 from mammo_infer.images.dicom_decode import stored_values
 from mammo_infer.images.dicom_display import displayed
 from mammo_infer.images.dicom_facts import read_facts
@@ -17,14 +15,13 @@ from mammo_infer.images.dicom_regions import scan_region
 from mammo_infer.images.dicom_scope import check_tags
 from mammo_infer.images.dicom_tags import frame_count
 from mammo_infer.images.errors import decoding
-from mammo_infer.images.grey import MAX_PIXELS, TOO_MANY_PIXELS, GreyImage, check_size
+from mammo_infer.images.grey import GreyImage, check_size
 
 _SYNTAX_OF_ENCODING = {
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
 }
-_MAX_INFLATED_BYTES = 2 * MAX_PIXELS + 10**7
 # Of a cine loop, this many are read, evenly spaced.
 MAX_FRAMES = 16
 
@@ -54,18 +51,3 @@ def transfer_syntax(dataset: Dataset) -> uid.UID:
     """As stated, or else as the file turned out to be encoded."""
     implicit, little_endian = dataset.original_encoding
     return dataset.file_meta.get("TransferSyntaxUID") or _SYNTAX_OF_ENCODING[bool(implicit), bool(little_endian)]
-
-
-def check_inflated_size(path: Path) -> bool:
-    """Whether the file is deflated. pydicom inflates all of one at once, to up to a thousand times its size."""
-    with path.open("rb") as file:
-        read_preamble(file, force=True)
-        meta = read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag >> 16 != 2)
-        if meta.get("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
-            return False
-        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-        while not inflater.eof and (chunk := file.read(1 << 14)):
-            size += len(inflater.decompress(chunk))
-            if size > _MAX_INFLATED_BYTES:
-                raise OutOfScopeError(TOO_MANY_PIXELS)
-    return True

@@ -9,13 +9,12 @@ from typing import Any
 
 from pydicom import DataElement, Dataset, uid
 from pydicom.datadict import dictionary_VR
-from pydicom.filereader import read_partial
 from pydicom.tag import Tag
 
 from mammo_infer.errors import InputError
 from mammo_infer.facts import Facts
-from mammo_infer.images.dicom import check_inflated_size
 from mammo_infer.images.dicom_facts import read_facts, read_subject, sop_class
+from mammo_infer.images.dicom_file import PIXEL_DATA, read_header
 from mammo_infer.images.dicom_scope import is_breast_image
 from mammo_infer.images.dicom_tags import numbers, text
 from mammo_infer.images.errors import decoding
@@ -43,10 +42,11 @@ class Source:
     @classmethod
     def read(cls, path: Path) -> "Source | None":
         """None unless it is a DICOM object with enough of a header to name its study and itself."""
-        for whole in (True, False):  # damage further on must not cost the image its "Not analysed"
+        # Damage further on must not cost the image its "Not analysed".
+        for before, find_facts in ((PIXEL_DATA, read_facts), (Tag("InstanceNumber") + 1, read_subject)):
             with suppress(InputError), decoding():
                 if detect_format(path) == "DICOM":
-                    return cls._of(_read_header(path, whole), read_facts if whole else read_subject)
+                    return cls._of(read_header(path, before), find_facts)
         return None
 
     @classmethod
@@ -92,13 +92,6 @@ class Source:
             made.add(element)
         made.ContentQualification = "RESEARCH"
         return made
-
-
-def _read_header(path: Path, whole: bool) -> Dataset:
-    check_inflated_size(path)
-    last = Tag("PixelData") if whole else Tag("InstanceNumber") + 1
-    with path.open("rb") as file:
-        return read_partial(file, lambda tag, _vr, _length: tag >= last, defer_size=10**6, force=True)
 
 
 def _as_stored(header: Dataset, keyword: str) -> DataElement:
