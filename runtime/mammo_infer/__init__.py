@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 from mammo_infer.errors import MammoError
 from mammo_infer.geometry import Box
 from mammo_infer.result import Finding, Result
+from mammo_infer.two_views import combine_views
 
 if TYPE_CHECKING:
     from mammo_infer.model import Model
 
-__all__ = ["Box", "Finding", "MammoError", "Model", "Result"]
+__all__ = ["Box", "Finding", "MammoError", "Model", "Result", "combine_views"]
 
 
 def __getattr__(name: str) -> object:

@@ -10,6 +10,9 @@ import numpy as np
 import pytest
 from dicoms import SECRETS, write_dicom
 
+from mammo_infer import Result, combine_views
+from mammo_infer.reports.text import percent
+
 
 @pytest.fixture
 def clinic(tmp_path, breasts):
@@ -72,6 +75,31 @@ def test_a_folder_ends_with_a_summary_by_study_and_breast(infer, clinic):
     assert "right breast: NOT ANALYSED" in first
     assert "right breast: " in second
     assert "1 refused, 2 unreadable" in second
+
+
+def test_the_summary_combines_the_two_views_of_a_breast_whose_side_is_tagged(infer, model, breasts, tmp_path):
+    files = {
+        (side, view): write_dicom(tmp_path / f"{side}{view}.dcm", pixels, ImageLaterality=side, ViewPosition=view)
+        for side, views in (("L", ("CC", "MLO")), ("R", ("CC",)), ("", ("CC", "MLO")))
+        for view, pixels in zip(views, breasts, strict=False)
+    }
+    both = combine_views(model.predict(files["L", view]) for view in ("CC", "MLO"))
+    [line] = [line for line in infer(tmp_path).stdout.splitlines() if "together" in line]
+    assert line.strip().startswith("left breast")
+    assert line.endswith(f"{percent(both)} from CC and MLO together")
+
+
+@pytest.mark.parametrize(
+    ("chances", "both"),
+    [
+        ([("CC", 0.9), ("MLO", 0.5)], 0.75),
+        ([("CC", 0.2), ("MLO", 0.5), ("CC", 0.9), ("XCCL", 0.99)], 0.75),
+        ([("CC", 1.0), ("MLO", 0.0)], 0.5),
+        ([("CC", 0.9), ("CC", 0.5), ("MLO", None)], None),
+    ],
+)
+def test_two_views_meet_halfway_in_log_odds(chances, both):
+    assert combine_views(Result("", "ok", view=view, probability=chance) for view, chance in chances) == both
 
 
 def test_no_output_holds_anything_that_identifies_the_patient(infer, model, clinic, tmp_path):

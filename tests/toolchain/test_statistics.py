@@ -1,15 +1,20 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from mammo_export.comparing.significance import summary
 from mammo_export.evaluation import decisions
+from mammo_export.evaluation.breasts import measure_breasts
 from mammo_export.evaluation.detection import Marks, sensitivity_at
 from mammo_export.evaluation.evaluate import evaluate_bundle
-from mammo_export.evaluation.statistics import auc, auc_estimate, mean_estimate, platt
+from mammo_export.evaluation.statistics import auc, auc_estimate, calibration_slope, mean_estimate, platt
 from mammo_export.heads.calibrate import fit_scale
-from mammo_infer import Box
+from mammo_infer import Box, Result
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -108,3 +113,32 @@ def test_a_report_on_one_class_keeps_users_text_as_text(png, mass, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "View: &lt;SCRIPT&gt;|[A](B)" in page
     assert "<b>" not in page
+
+
+@pytest.mark.parametrize("slope", [0.5, 1, 2])
+def test_the_calibration_slope_is_that_of_an_unpenalized_logistic_fit(slope):
+    rng = np.random.default_rng(0)
+    said = rng.normal(0, 1.5, 4000)
+    labels = rng.random(len(said)) < expit(slope * said - 0.4)
+    measured = calibration_slope(labels, expit(said))
+    assert measured == pytest.approx(slope, rel=0.08)
+    assert measured == pytest.approx(LogisticRegression(C=1e9).fit(said[:, None], labels).coef_[0, 0], abs=0.01)
+    assert np.isnan(calibration_slope(said > 0, expit(said)))
+
+
+def test_breasts_are_scored_only_with_both_views_and_never_across_sides():
+    def answer(patient, side, view, chance, malignant):
+        case = SimpleNamespace(patient=patient, malignant=malignant)
+        return decisions.Answer(case, [], Result("", "ok", side=side, view=view, probability=chance), {})
+
+    figures = measure_breasts(
+        [
+            answer("a", "left", "CC", 0.6, True),
+            answer("a", "left", "MLO", 0.6, False),
+            answer("a", "right", "CC", 0.7, False),
+            answer("a", "right", "MLO", 0.1, False),
+            answer("b", "left", "CC", 0.9, False),
+            answer("b", "right", "MLO", 0.9, False),
+        ]
+    )
+    assert (figures["count"], figures["auc"]["value"], figures["gain_over_highest"]["value"]) == (2, 1, 1)

@@ -1,5 +1,6 @@
 """The working copy of an image, on which everything else is done."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -39,6 +40,9 @@ class View:
 
     def is_crop_of(self, lesion: Box) -> bool:
         return self.is_tiny or self.mapping.to_source(lesion).side > _CROP_SHARE * self.source.side
+
+    def is_crop_of_any(self, lesions: Iterable[Box]) -> bool:
+        return self.is_tiny or any(map(self.is_crop_of, lesions))
 
     def as_reported(self, candidate: Box) -> Box:
         """In whole pixels of the input. A mass is judged by this, so that giving it back as --roi changes nothing."""

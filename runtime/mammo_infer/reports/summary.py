@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from mammo_infer.reports.text import percent, printable
 from mammo_infer.result import Result
+from mammo_infer.two_views import combine_views
 
 _WORST_FIRST = ("suspicious", "likely benign", "no mass found")
 
@@ -12,15 +13,19 @@ _WORST_FIRST = ("suspicious", "likely benign", "no mass found")
 @dataclass
 class _Breast:
     labels: Counter[str] = field(default_factory=Counter)
-    highest: float = 0.0
+    highest: dict[str | None, Result] = field(default_factory=dict)  # for each view
     not_analysed: int = 0
 
-    def __str__(self) -> str:
+    def describe(self, tagged: bool) -> str:
+        """Images with no side may be of two breasts, so their views are not combined."""
         analysed = self.labels.total()
         if not analysed:
             return f"NOT ANALYSED ({self.not_analysed} file(s))"
         worst = next(label for label in _WORST_FIRST if self.labels[label])
-        text = f"{worst.upper()} in {self.labels[worst]} of {analysed} image(s), highest chance {percent(self.highest)}"
+        highest = percent(max(map(_chance, self.highest.values())))
+        text = f"{worst.upper()} in {self.labels[worst]} of {analysed} image(s), highest chance {highest}"
+        if tagged and (both := combine_views(self.highest.values())) is not None:
+            text += f", {percent(both)} from CC and MLO together"
         return text + (f"; {self.not_analysed} more NOT ANALYSED" if self.not_analysed else "")
 
 
@@ -50,7 +55,7 @@ class Summary:
         breast = study.breasts.setdefault(result.side, _Breast())
         if result.label and result.probability is not None:
             breast.labels[result.label] += 1
-            breast.highest = max(breast.highest, result.probability)
+            breast.highest[result.view] = max(result, breast.highest.get(result.view, result), key=_chance)
         else:
             breast.not_analysed += 1
 
@@ -60,9 +65,14 @@ class Summary:
         for number, study in enumerate(self._studies.values(), 1):
             lines.append(f"  Study {number}, with {printable(study.first_path)}")
             for side in sorted(study.breasts, key=str):
-                lines.append(f"    {f'{side} breast' if side else 'side not tagged'}: {study.breasts[side]}")
+                name = f"{side} breast" if side else "side not tagged"
+                lines.append(f"    {name}: {study.breasts[side].describe(side in ('left', 'right'))}")
         if self._ungrouped:
             lines.append(f"  {self._ungrouped} input(s) name no study, and are only counted below.")
         counts = [f"{self._labels[label]} {label}" for label in _WORST_FIRST]
         counts += [f"{self.statuses['refused']} refused", f"{self.statuses['error']} unreadable"]
         return "\n".join([*lines, f"  {self.statuses.total()} in all: {', '.join(counts)}."])
+
+
+def _chance(result: Result) -> float:
+    return result.probability or 0.0

@@ -109,7 +109,7 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
     np.save(f"{stem}.npy", view.pixels)
     np.save(f"{stem}-mask.npy", view.breast.mask)
     boxes = [(case, _box_in_view(case, view, allow_unboxed or spec.whole)) for case in cases]
-    is_crop = view.is_tiny or any(view.is_crop_of(box) for _, box in boxes if box)
+    is_crop = view.is_crop_of_any(box for _, box in boxes if box)
     lesions = [lesion_record(box, case.label, case.descriptors) for case, box in boxes if box]
     unboxed = [case.label for case, box in boxes if not box and case.label != "normal"]
     main_mass = None

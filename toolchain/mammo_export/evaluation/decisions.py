@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mammo_export.data.cases import CLASSES, Case
-from mammo_export.evaluation.statistics import auc_estimate, estimate, flag_rates
+from mammo_export.evaluation.statistics import auc_estimate, calibration_slope, estimate, flag_rates
 from mammo_infer.geometry import Box
 from mammo_infer.result import Result
 
@@ -91,6 +91,7 @@ def measure_answers(answers: list[Answer]) -> dict[str, Any]:
         **_measure_group(answers),
         **{name: of_flags(name) for name in agreement(counts)},
         "calibration_error": estimate(lambda rows: calibration_error(labels[rows], probabilities[rows]), patients),
+        "calibration_slope": estimate(lambda rows: calibration_slope(labels[rows], probabilities[rows]), patients),
         "confusion": counts.tolist(),
         **({"three_classes": _measure_classes(answers)} if answers and answers[0].result.probabilities else {}),
     }

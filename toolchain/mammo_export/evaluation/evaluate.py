@@ -32,8 +32,8 @@ def evaluate_bundle(
     tested, training = rows_to_test(manifests, bundle)
     out.mkdir(parents=True, exist_ok=True)
 
-    views = {row.where: row.columns.get("view", "") for manifest in manifests for row in read_manifest(manifest)}
-    subjects, unread = load_subjects(model, tested, views)
+    columns = {row.where: row.columns for manifest in manifests for row in read_manifest(manifest)}
+    subjects, unread = load_subjects(model, tested, columns)
     if not training and "data" in behind:
         roles = known_roles(bundle.folder.parent)
         training = [case for case in load_cases(behind["data"]) if roles.get(case.patient, TEST) != TEST]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mammo_export.evaluation.breasts import measure_breasts
 from mammo_export.evaluation.decisions import Answer, columns, measure_answers, measure_groups
 from mammo_export.evaluation.detection import Marks, sensitivity_at
 from mammo_export.evaluation.statistics import Estimate, estimate, mean_estimate
@@ -47,6 +48,12 @@ def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any
         "normal": int(normal.sum()),
         "not_analysed": len(whole) - len(searched),
         "normals_flagged": mean_estimate(flagged[normal], patients[normal]),
+        "marks_on_normals": mean_estimate(
+            np.array([len(result.findings) for _, result in searched])[normal], patients[normal]
+        )
+        if model.finder
+        else None,
+        "breasts": measure_breasts(answers),
         **_measure_marks(boxed, every),
         **_measure_locations(model, searched),
         "groups": measure_groups(answers),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypedDict
 
 import numpy as np
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 RESAMPLES = 2000
@@ -57,6 +58,22 @@ def platt(labels: np.ndarray, logits: np.ndarray) -> tuple[float, float]:
     for _ in range(200):  # until the mean probability is the share of positives
         intercept += 4 * float(labels.mean() - (0.5 + 0.5 * np.tanh((slope * logits + intercept) / 2)).mean())
     return slope, intercept
+
+
+def calibration_slope(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """Of the labels on the stated log odds: 1 is right, and less is overconfident (Cox 1958).
+
+    By Newton's method, since scikit-learn's checks would take most of the time of thousands of resamples.
+    """
+    if not 0 < auc(labels, probabilities) < 1:  # no slope fits classes that never overlap
+        return np.nan
+    inputs = np.column_stack([logit(probabilities.clip(1e-4, 1 - 1e-4)), np.ones(len(labels))])
+    weights = np.zeros(2)
+    for _ in range(12):
+        fitted = expit(inputs @ weights)
+        curvature = (inputs.T * (fitted * (1 - fitted))) @ inputs + 1e-9 * np.eye(2)
+        weights += np.linalg.solve(curvature, inputs.T @ (labels - fitted))
+    return float(weights[0])
 
 
 def threshold_for(sensitivity: float, labels: np.ndarray, scores: np.ndarray) -> float:

@@ -1,7 +1,7 @@
 """Test images with their true lesions."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mammo_export.data.cases import CLASSES, Case
@@ -14,6 +14,7 @@ from mammo_infer.images import read_image
 from mammo_infer.model import Model
 from mammo_infer.result import Result
 
+_SIDES = {"l": "left", "left": "left", "r": "right", "right": "right"}
 _SIZES = ((0.05, "0-5%"), (0.08, "5-8%"), (float("inf"), "8% or more"))
 
 
@@ -24,7 +25,8 @@ class Subject:
     cases: list[Case]
     masses: list[tuple[Case, Box]]
     is_crop: bool
-    side: float
+    length: float  # of the image's long side
+    side: str | None
     view: str | None
 
     @property
@@ -39,17 +41,17 @@ class Subject:
         """The result for one of its masses, or for all of it."""
         worst = max(self.cases, key=lambda case: CLASSES.index(case.label))
         case, boxes = (mass[0], [mass[1]]) if mass else (worst, [box for _, box in self.masses])
-        share = max((box.side / self.side for box in boxes if not self.is_crop), default=None)
+        share = max((box.side / self.length for box in boxes if not self.is_crop), default=None)
         groups = {
             "Density": " ABCD"[case.descriptors.density or 0].strip(),
             "View": self.view,
             "Size, of the image's long side": next((name for limit, name in _SIZES if share and share < limit), None),
         }
-        return Answer(case, boxes, result, groups)
+        return Answer(case, boxes, replace(result, side=self.side, view=self.view), groups)
 
 
-def load_subjects(model: Model, cases: list[Case], views: dict[str, str]) -> tuple[list[Subject], int]:
-    """The images that can be read, and how many can't. `views` holds the manifests' view column, by row."""
+def load_subjects(model: Model, cases: list[Case], columns: dict[str, dict[str, str]]) -> tuple[list[Subject], int]:
+    """The images that can be read, and how many can't. `columns` holds the manifests' cells, by row."""
     by_image: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
         by_image[case.image].append(case)
@@ -63,10 +65,14 @@ def load_subjects(model: Model, cases: list[Case], views: dict[str, str]) -> tup
             continue
         view = model.view.view(grey.within_region())
         boxes = [(case, box) for case in rows if (box := case.box_on(view))]
-        is_crop = view.is_tiny or any(view.is_crop_of(view.mapping.to_copy(box)) for _, box in boxes)
+        is_crop = view.is_crop_of_any(view.mapping.to_copy(box) for _, box in boxes)
         masses = [(case, box) for case, box in boxes if case.label != "normal" or model.calibration.normal_mass]
-        projection = grey.facts.view or views.get(rows[0].where, "").upper() or None
-        subjects.append(Subject(Path(image), rows[0].patient, rows, masses, is_crop, view.source.side, projection))
+        cells = columns[rows[0].where]
+        side = grey.facts.side or _SIDES.get(cells.get("side", "").strip().lower())
+        projection = grey.facts.view or cells.get("view", "").strip().upper() or None
+        subjects.append(
+            Subject(Path(image), rows[0].patient, rows, masses, is_crop, view.source.side, side, projection)
+        )
     if not subjects:
         raise DataError("none of the test images can be read")
     return subjects, len(by_image) - len(subjects)

@@ -83,15 +83,25 @@ def _left_out(figures: dict[str, Any]) -> str:
 
 def _masses(ways: dict[str, Any]) -> str:
     counts = ways["image"]
+    slope = {"calibration_slope": "Calibration slope"} if counts.get("calibration_slope") else {}
     rows = [
         [
             WAY_TITLES[way],
             *(show(figures[key]) for key in ("auc", "no_pixel_auc", "sensitivity", "specificity")),
+            *(show(figures[key], ".2f") for key in slope),
             show(figures["head_gain"], "+.3f"),
         ]
         for way, figures in ways.items()
     ]
-    header = ["Input", "AUC", "AUC with no pixels", "Sensitivity", "Specificity", "AUC that the head adds"]
+    header = [
+        "Input",
+        "AUC",
+        "AUC with no pixels",
+        "Sensitivity",
+        "Specificity",
+        *slope.values(),
+        "AUC that the head adds",
+    ]
     return (
         f"**Masses, box given** ({counts['count']}, of which {counts['malignant']} malignant{_left_out(counts)})\n\n"
         + table(header, rows)
@@ -112,8 +122,13 @@ def _images(figures: dict[str, Any]) -> str:
         "Whole-image specificity": figures["specificity"],
         "The guessed location lies in a mass": figures.get("located"),
         "The middle of the breast does": figures.get("located_by_chance"),
+        "Whole-image calibration slope": figures.get("calibration_slope"),
         "Normal images flagged": figures["normals_flagged"],
+        "Marks listed on a normal image": figures.get("marks_on_normals"),
     }
+    if breasts := figures.get("breasts"):
+        rows[f"AUC from CC and MLO together, for the {breasts['count']} breasts with both"] = breasts["auc"]
+        rows["Its gain over the higher of the two"] = breasts["gain_over_highest"]
     counts = f"{figures['count']}, of which {figures['malignant']} malignant and {figures['normal']} normal"
     return f"**Whole images, no box given** ({counts}{_left_out(figures)})\n\n" + table(
         ["Figure", "Value"], [(title, show(figure)) for title, figure in rows.items() if figure]
