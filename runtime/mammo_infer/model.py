@@ -146,6 +146,9 @@ class Model:
         result = Result(str(path), "ok", None, self.modality, self.name, notes=notes, **verdict._asdict())
         return Examination(result.with_facts(facts), pixels, heat, view)
 
+    def candidates(self, view: View) -> list[Candidate]:
+        return self.finder.find(view) if self.finder else []
+
     def logit(self, view: View, lesion: Box, descriptors: Descriptors) -> float:
         """Before calibration, for a box in the view's pixels."""
         return self.corrected(self.features.features(view, lesion, descriptors))

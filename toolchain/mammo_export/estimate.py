@@ -51,7 +51,7 @@ def estimate_time(jobs: list[Job]) -> str:
 
 
 def _history(job: Job, stage: Stage) -> str:
-    inputs = [job.folders.get(name) or _history(job, job.recipe[name]) for name in stage.inputs.values()]
+    inputs = [job.folders.get(name) or _history(job, job.unfolded[name]) for name in stage.inputs.values()]
     return str(hash(repr([stage.name, stage.settings, inputs])))
 
 
@@ -69,7 +69,7 @@ def _seconds(job: Job, stage: Stage, amount: _Amount) -> float:
         case "train-scope":
             return _training(settings.epochs * 0.8 * amount.images, _TRUNK_SHARE * (settings.size / 128) ** 2, 3)
         case "train-finder":
-            is_scan = any(each.settings.to_dict().get("modality") == "ultrasound" for each in job.recipe.stages)
+            is_scan = any(each.settings.to_dict().get("modality") == "ultrasound" for each in job.unfolded.stages)
             pixels = settings.height * settings.width if is_scan else settings.patch**2
             return _training(settings.epochs * 0.8 * amount.images, _TRUNK_SHARE * pixels / 128**2)
         case "quantize-finder":
@@ -80,11 +80,11 @@ def _seconds(job: Job, stage: Stage, amount: _Amount) -> float:
         case "train-classifier":
             cost, copies = _network(job, stage)
             cost *= (0.75 if settings.trainable == "batch-norm" else 1) * (1 - 0.75 * (settings.frozen or 0))
-            teacher = _network(job, job.recipe[stage.inputs["teacher"]])[0] / 4 if "teacher" in stage.inputs else 0
+            teacher = _network(job, job.unfolded[stage.inputs["teacher"]])[0] / 4 if "teacher" in stage.inputs else 0
             epochs = min(settings.epochs, 2.5 * (settings.patience or settings.epochs))
             return _training(epochs * copies * (trained if len(settings.patients) > 1 else fit), cost + teacher)
         case "train-gan":
-            size = job.recipe[stage.inputs["preprocessing"]].settings.to_dict()["size"]
+            size = job.unfolded[stage.inputs["preprocessing"]].settings.to_dict()["size"]
             return _training(settings.epochs * fit, (size / 128 * settings.width / 16) ** 2)
         case "tune-trees":
             return settings.trials * _BOOSTING_A_THOUSAND * min(trained, 4000) / 1000
@@ -107,9 +107,9 @@ def _seconds(job: Job, stage: Stage, amount: _Amount) -> float:
 
 def _network(job: Job, stage: Stage) -> tuple[float, int]:
     """A patch's cost against MobileNetV2's at 128 px, and how many copies of each lesion make an epoch."""
-    origin = job.recipe.origin(stage)
+    origin = job.unfolded.origin(stage)
     if "preprocessing" in origin.inputs:
-        choice: Any = job.recipe[origin.inputs["preprocessing"]].settings
+        choice: Any = job.unfolded[origin.inputs["preprocessing"]].settings
         name, size, copies = origin.settings.to_dict()["backbone"], choice.size, 4 if choice.augment == "flips" else 1
     else:
         assert job.base

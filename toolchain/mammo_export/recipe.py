@@ -57,7 +57,7 @@ def check_recipe(written: Written, title: str) -> Recipe:
         if name not in written.without:
             with _blaming(title, name):
                 stages[name] = _stage(name, table, written)
-    recipe = Recipe(written.model_dump(include={"name", "version", "seed", "data_notes"}), _in_order(stages, title))
+    recipe = Recipe(written.model_dump(include={"name", "version", "seed", "data_notes"}), in_order(stages, title))
     for stage in recipe.stages:
         with _blaming(title, stage.name):
             _check_inputs(stage, recipe)
@@ -72,7 +72,7 @@ def _blaming(title: str, stage: str) -> Iterator[None]:
         raise RecipeError(f"{title}, stage '{stage}': {error}") from error
 
 
-def _in_order(stages: dict[str, Stage], title: str) -> list[Stage]:
+def in_order(stages: dict[str, Stage], title: str) -> list[Stage]:
     """As written, but each after its inputs, since a stage that an extending recipe adds is written last."""
     ordered: dict[str, Stage] = {}
     while waiting := [stage for stage in stages.values() if stage.name not in ordered]:
@@ -121,6 +121,8 @@ def _check_inputs(stage: Stage, recipe: Recipe) -> None:
         and any(each.kind.startswith("train-") for each in recipe.stages)
     ):
         raise RecipeError("`held_out` must be less than 1, or no patient is left to train on")
+    if stage.kind == "split" and stage.settings.to_dict().get("folds") and recipe.last("label-marks"):
+        raise RecipeError("`folds` needs a box for every lesion, since a label chooses among a training image's marks")
     if stage.kind == "measures" and not any(map(recipe.last, HEADS)):
         raise RecipeError("measures are no verdict, so the recipe needs a head")
     if (

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from mammo_export.data.cases import Case, save_cases
 from mammo_export.files import write_json
+from mammo_export.folding.stages import with_folds
 from mammo_export.parallel import outcome, submit
 from mammo_export.recipe import Recipe, Stage
 from mammo_export.reuse.base import base_key, store_base
@@ -28,6 +29,11 @@ class Job:
     base: Bundle | None = None
     title: str = ""
     folders: dict[str, Path] = field(default_factory=dict)
+
+    @cached_property
+    def unfolded(self) -> Recipe:
+        """Every stage that runs."""
+        return with_folds(self.recipe)
 
     def store_sources(self, work: Path) -> None:
         written = self.recipe.to_dict()
@@ -57,7 +63,7 @@ class Job:
 
     @property
     def remaining(self) -> list[Stage]:
-        return [stage for stage in self.recipe.stages if stage.name not in self.folders]
+        return [stage for stage in self.unfolded.stages if stage.name not in self.folders]
 
 
 def run_jobs(jobs: list[Job], work: Path) -> None:
@@ -72,7 +78,8 @@ def run_jobs(jobs: list[Job], work: Path) -> None:
             return
         for folder, (job, stage) in ready.items():
             if folder not in running:
-                heading = f"{job.title}[{job.recipe.stages.index(stage) + 1}/{len(job.recipe.stages)}] {stage.name}"
+                stages = job.unfolded.stages
+                heading = f"{job.title}[{stages.index(stage) + 1}/{len(stages)}] {stage.name}"
                 inputs = {role: job.folders[source] for role, source in stage.inputs.items()}
                 running[folder] = submit(partial(_run_stage, stage, inputs, folder, heading), among=len(ready))
                 if running[folder].done():  # in one process, keep to the recipe's order

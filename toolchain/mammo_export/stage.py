@@ -15,6 +15,7 @@ WrittenRecipe = Annotated[Path, "the recipe"]
 Base = Annotated[Path, "the bundle to start from"]
 Split = Annotated[Path, "a split"]
 Views = Annotated[Path, "views"]
+Folds = Annotated[Path, "each fold's networks"]
 Preprocessing = Annotated[Path, "a choice of preprocessing"]
 FloatFinder = Annotated[Path, "a float finder"]
 FloatClassifier = Annotated[Path, "a float classifier"]
@@ -33,6 +34,8 @@ STAGES = {
     "split": Kind("data.split", Split),
     "views": Kind("data.views", Views),
     "label-marks": Kind("data.marks", Views),
+    "fold-views": Kind("folding.views", Views),
+    "pool": Kind("folding.pool", Folds),
     "keep": Kind("reuse.keep", BundlePart),
     "rebuild-finder": Kind("reuse.finder", FloatFinder),
     "rebuild-classifier": Kind("reuse.classifier", FloatClassifier),

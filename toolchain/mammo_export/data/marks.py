@@ -29,8 +29,7 @@ def run(_settings: Settings, out: Path, views: Views, base: Base) -> None:
     calibration_images(views)
     records, tried, left_out = [], 0, []
     for image in progress(load_images(views, [FIT, VALIDATION, HELD_OUT]), "finding marks"):
-        # The pixels stay where they are.
-        record = image.record | {"stem": f"../{views.name}/{image.record['stem']}"}
+        record = image.shared_record()
         if not image.is_crop and not (image.fully_boxed and image.masses):
             tried += 1
             if model.scope and model.scope.kind(image.view()) != model.modality:

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from mammo_export.data.cases import Case, load_cases, save_cases, worst_label, write_manifest
+from mammo_export.data.folds import patient_folds
 from mammo_export.errors import DataError
 from mammo_export.files import read_json, write_json
 from mammo_export.stage import PUBLISH, Base, Rows, StageSettings, say
@@ -20,7 +21,7 @@ from mammo_export.stage import PUBLISH, Base, Rows, StageSettings, say
 # fit: trains networks. validation: scores searches. held-out: head, calibration and verification.
 TrainingRole = Literal["fit", "validation"]
 FIT, VALIDATION, HELD_OUT, TEST = "fit", "validation", "held-out", "test"
-ROLES_FILE = "patients.json"
+ROLES_FILE, DEALT_FILE = "patients.json", "dealt.json"
 MIN_PATIENTS_PER_CLASS = 3
 
 
@@ -28,6 +29,8 @@ class Settings(StageSettings):
     test: float = Field(0.2, ge=0, lt=1)
     held_out: float = Field(0.2, gt=0, le=1)  # 1 leaves none to train on
     validation: float = Field(0.2, gt=0, lt=1)
+    # The networks then train on every patient, and are calibrated through copies that each left one fold out.
+    folds: int | None = Field(None, ge=2, le=20)
 
 
 def run(settings: Settings, out: Path, data: Rows, base: Base | None = None) -> None:
@@ -39,12 +42,25 @@ def run(settings: Settings, out: Path, data: Rows, base: Base | None = None) -> 
     # Later stages are keyed by this folder's content, so they run again when an image changes.
     write_json(out / "checksums.json", [_checksum(case, file) for case in training for file in case.files])
 
+    if settings.folds and FIT in used:
+        write_json(out / DEALT_FILE, _deal(training, earlier, settings.folds, settings.seed))
+        roles = {patient: FIT if role == HELD_OUT else role for patient, role in roles.items()}
+
     (out / PUBLISH).mkdir(exist_ok=True)
     write_json(out / PUBLISH / ROLES_FILE, earlier | roles)
     write_manifest(
         out / PUBLISH / "test.csv", [replace(case, split=TEST) for case in cases if roles[case.patient] == TEST]
     )
     say("  patients: " + ", ".join(f"{count} {role}" for role, count in Counter(roles.values()).items()))
+
+
+def _deal(cases: list[Case], earlier: dict[str, str], count: int, seed: int) -> list[list[str]]:
+    """Each fold's patients. Those whom the bundle to start from has seen are in none."""
+    worst = patient_labels([case for case in cases if earlier.get(case.patient) not in (FIT, VALIDATION)])
+    patients, has_cancer = np.array(list(worst)), np.array([label == "malignant" for label in worst.values()])
+    if (fewest := min(has_cancer.sum(), (~has_cancer).sum())) < count:
+        raise DataError(f"{count} folds need {count} patients with cancer and {count} without, not {fewest}")
+    return [sorted(patients[fold].tolist()) for _, fold in patient_folds(patients, has_cancer, seed, count)]
 
 
 def known_roles(run_folder: Path | None) -> dict[str, str]:

@@ -85,6 +85,10 @@ class StoredImage:
         """Of an image that is classified whole: the largest boxed mass among those with its label."""
         return Box(*self.record["main_mass"]) if "main_mass" in self.record else None
 
+    def shared_record(self) -> dict[str, Any]:
+        """For another stage's index. The pixels stay where they are."""
+        return self.record | {"stem": f"../{self.folder.name}/{self.record['stem']}"}
+
     def outline(self) -> np.ndarray:
         """Ones inside its lesions: by their masks, or else by the ellipses in their boxes."""
         if (masks := self.folder / f"{self.record['stem']}-outline.npy").exists():

@@ -10,10 +10,7 @@ _OPTIMIZERS = {"random": "random search", "mgwo": "modified GWO", "snake": "the 
 
 
 def model_card(index: dict[str, Any]) -> str:
-    reports = index["results"]["training"]
-    counts: dict[str, dict[str, int]] = next(
-        (report["counts"] for report in reports.values() if "counts" in report), {}
-    )
+    reports, counts = index["results"]["training"], _counts_by_role(index)
     base = next((report["base"] for report in reports.values() if "base" in report), None)
     sections = [
         f"# Model card: {plain(index['name'])} {plain(index['version'])}\n",
@@ -25,7 +22,7 @@ def model_card(index: dict[str, Any]) -> str:
         "## Data\n",
         index["recipe"]["data_notes"].strip() + "\n",
         _counts(counts),
-        _roles({stage["run"] for stage in index["recipe"]["stages"].values()}),
+        _roles({stage["run"] for stage in index["recipe"]["stages"].values()}, _folds(index)),
         *(
             [f"Parts of it come from {plain(base['name'])} {plain(base['version'])}, and so from that one's data.\n"]
             if base
@@ -37,13 +34,32 @@ def model_card(index: dict[str, Any]) -> str:
         "## Development figures\n",
         "These patients guided choices, so the figures are not test results.\n",
         *_siblings(index["results"].get("siblings", {})),
-        *_development(index["recipe"]["stages"], reports),
+        *_development(index["recipe"]["stages"], reports, bool(_folds(index))),
         _verification(index["results"].get("verification", {})),
     ]
     return "\n".join(section for section in sections if section.strip())
 
 
-def _roles(kinds: set[str]) -> str:
+def _folds(index: dict[str, Any]) -> int | None:
+    splits = [stage for stage in index["recipe"]["stages"].values() if stage["run"] == "split"]
+    return next((stage.get("folds") for stage in splits if stage["held_out"] < 1), None)
+
+
+def _counts_by_role(index: dict[str, Any]) -> dict[str, dict[str, int]]:
+    reports = index["results"]["training"].values()
+    counts: dict[str, dict[str, int]] = next((report["counts"] for report in reports if "counts" in report), {})
+    if counts and _folds(index):
+        return {"training": {key: sum(each[key] for each in counts.values()) for key in counts[HELD_OUT]}}
+    return counts
+
+
+def _roles(kinds: set[str], folds: int | None) -> str:
+    if folds:
+        return (
+            f"No patient is held out of the networks' training. They were trained {folds} more times, each time\n"
+            "without one fold of patients, and the pooled out-of-fold scores fit the head, the calibration and the\n"
+            "thresholds.\n"
+        )
     has_fitted_head = kinds & {"fit-svm", "fit-linear", "tune-trees"}
     if "train-classifier" in kinds and not has_fitted_head:
         return (
@@ -58,7 +74,7 @@ def _roles(kinds: set[str]) -> str:
 def trained_on_normals(index: dict[str, Any]) -> bool:
     """Whether its networks did, in this run or an earlier one."""
     reports = index["results"]["training"].values()
-    counts = [each for report in reports for role, each in report.get("counts", {}).items() if role != HELD_OUT]
+    counts = [each for role, each in _counts_by_role(index).items() if role != HELD_OUT]
     return any(each["normal_images"] for each in counts) or any(
         report["base"]["trained_on_normals"] for report in reports if "base" in report
     )
@@ -185,7 +201,7 @@ def _design(parts: dict[str, Any]) -> str:
     return table(["Part", "Setting"], rows)
 
 
-def _development(stages: dict[str, Any], reports: dict[str, Any]) -> list[str]:
+def _development(stages: dict[str, Any], reports: dict[str, Any], pooled: bool) -> list[str]:
     sections = []
     rows = [
         (name, stages[name].get("backbone", ""), *(f"{auc:.3f}" for auc in report["validation_auc"].values()))
@@ -221,11 +237,18 @@ def _development(stages: dict[str, Any], reports: dict[str, Any]) -> list[str]:
                 for way, each in report["held_out"].items()
             ]
             header = [
-                "Held-out patients",
+                "Out of fold" if pooled else "Held-out patients",
                 "AUC of the int8 network",
                 f"Added by the head ({report['rounds']} rounds, cross-validated)",
             ]
             sections.append(table(header, figures))
+        if pooled and "image_auc" in (whole := report.get("held_out", {})):
+            sections.append(f"Out of fold, the whole-image AUC is {show(whole['image_auc'])}.")
+            if "finder_sensitivity" in whole:
+                sections[-1] += (
+                    f" The finder's sensitivity is {whole['finder_sensitivity']:.3f} at 1 false alarm an image."
+                )
+            sections[-1] += "\n"
     return sections
 
 

@@ -1,7 +1,7 @@
 """Fit probabilities, thresholds and the finder's cut-off on held-out patients."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -11,22 +11,23 @@ from sklearn.linear_model import LogisticRegression
 
 from mammo_export.data.marks import weighed_marks
 from mammo_export.data.split import HELD_OUT, MIN_PATIENTS_PER_CLASS
-from mammo_export.data.store import Lesion, StoredImage, labels_of, load_lesions, without_crops
+from mammo_export.data.store import Lesion, StoredImage, labels_of, load_images, without_crops
 from mammo_export.data.views import calibration_images
 from mammo_export.data.ways import descriptor_sets
 from mammo_export.evaluation.detection import Marks, score_to_beat, sensitivity_at
 from mammo_export.evaluation.statistics import auc_estimate, platt, threshold_for
 from mammo_export.export.parts import draft_model, write_part
 from mammo_export.files import write_json
+from mammo_export.folding.pool import by_fold
 from mammo_export.heads.trees import cross_fitted_heads
 from mammo_export.reuse.base import base_model
-from mammo_export.stage import REPORT_FILE, Base, BundlePart, StageSettings, Views, progress, say
+from mammo_export.stage import REPORT_FILE, Base, BundlePart, Folds, StageSettings, Views, progress, say
 from mammo_infer.calibration import DIGITS, Calibration, Scale, log_score
 from mammo_infer.descriptors import NO_DESCRIPTORS
-from mammo_infer.finder import Finder
 from mammo_infer.model import NO_EVIDENCE, Model, emptiness
 
-ModelFor = Callable[[StoredImage], Model]
+# For each patient, a model that never saw them.
+Models = dict[str, Model]
 # Fewer images whose every mass is known can't set a rate of false alarms, so the base's cut-off stays.
 _MIN_KNOWN_IMAGES = 10
 
@@ -52,23 +53,25 @@ def run(
     head: BundlePart | None = None,
     finder: BundlePart | None = None,
     base: Base | None = None,
+    folds: Folds | None = None,
 ) -> None:
-    model = draft_model(views, network, selection, head, finder)
     heads = cross_fitted_heads(head) if head else {}
+    models: dict[str, Model] = {}
+    lesions, images = [], []
+    for inputs in by_fold(folds, views=views, network=network, selection=selection, head=head, finder=finder):
+        model, held_out = draft_model(*inputs.values()), load_images(inputs["views"], [HELD_OUT])
+        models |= {each.patient: replace(model, head=heads.get(each.patient, model.head)) for each in held_out}
+        lesions += without_crops([lesion for image in held_out for lesion in image.lesions])
+        images += calibration_images(inputs["views"]) if model.finder and not model.view.whole else []
 
-    def model_for(image: StoredImage) -> Model:
-        return replace(model, head=heads.get(image.patient, model.head))
-
-    lesions = without_crops(load_lesions(views, [HELD_OUT]))
     # A mass's probability assumes that it is a mass, which a mark on a normal breast is not.
     masses = [each for each in lesions if each.normal or each.image.label != "normal"]
-    calibration = _for_masses(settings, masses if not labels_of(masses).all() else lesions, model_for)
+    calibration = _for_masses(settings, masses if not labels_of(masses).all() else lesions, models)
     if model.view.whole:
         calibration = replace(calibration, image=calibration.mass, normal_image=calibration.normal_mass)
     elif model.finder:
         cut_off = base_model(base).calibration.min_score if base else None
-        images = calibration_images(views)
-        calibration = _for_images(settings, calibration, model.finder, cut_off, images, model_for, out)
+        calibration = _for_images(settings, calibration, cut_off, images, models, out)
     kind = "three-class-platt" if calibration.normal_mass or calibration.normal_image else "platt"
     fields = {name: value for name, value in asdict(calibration).items() if value is not None}
     write_part(out, "calibration", {"kind": kind, **fields})
@@ -88,11 +91,11 @@ def _normal_scale(rows: Sequence[tuple[StoredImage, float]]) -> Scale | None:
     return Scale(*platt(*np.array([(image.label == "normal", logit) for image, logit in rows]).T))
 
 
-def _for_masses(settings: Settings, lesions: list[Lesion], model_for: ModelFor) -> Calibration:
+def _for_masses(settings: Settings, lesions: list[Lesion], models: Models) -> Calibration:
     rng = np.random.default_rng(settings.seed)
     alone, described, normal = [], [], []
     for lesion in progress(lesions, "masses"):
-        model, view = model_for(lesion.image), lesion.image.view()
+        model, view = models[lesion.image.patient], lesion.image.view()
         features = model.features.features(view, lesion.box, NO_DESCRIPTORS)
         alone.append((lesion.malignant, model.corrected(features)))
         if (normal_logit := model.normal_logit(features)) is not None:
@@ -119,14 +122,13 @@ def _for_masses(settings: Settings, lesions: list[Lesion], model_for: ModelFor) 
 def _for_images(
     settings: Settings,
     calibration: Calibration,
-    finder: Finder,
     cut_off: float | None,
     images: list[StoredImage],
-    model_for: ModelFor,
+    models: Models,
     out: Path,
 ) -> Calibration:
     labels = np.array([image.malignant for image in images], float)
-    found = [finder.find(image.view()) for image in progress(images, "whole images")]
+    found = [models[image.patient].candidates(image.view()) for image in progress(images, "whole images")]
     marks = [
         Marks.match(each, [mass.box for mass in image.masses])
         for image, each in zip(images, found, strict=True)
@@ -145,7 +147,7 @@ def _for_images(
             (
                 number,
                 score,
-                model_for(image).logit(image.view(), box, NO_DESCRIPTORS),
+                models[image.patient].logit(image.view(), box, NO_DESCRIPTORS),
                 any(lesion.malignant and lesion.box.contains(*box.centre) for lesion in image.lesions),
             )
             for number, image in enumerate(images)

@@ -15,8 +15,9 @@ from mammo_export.data.ways import WAYS, described_ways, descriptor_sets
 from mammo_export.evaluation.statistics import auc_estimate, auc_gain, platt
 from mammo_export.export.parts import load_stage_part, read_part, write_part
 from mammo_export.files import read_json, write_json
+from mammo_export.folding.pool import by_fold
 from mammo_export.heads.compile import export_trees, portable_trees
-from mammo_export.stage import REPORT_FILE, BundlePart, StageSettings, Views, progress, say
+from mammo_export.stage import REPORT_FILE, BundlePart, Folds, StageSettings, Views, progress, say
 from mammo_infer.classifier import Features
 from mammo_infer.descriptors import Descriptors
 from mammo_infer.heads.portable import PortableTrees
@@ -34,9 +35,12 @@ class Settings(StageSettings):
     min_rows_in_leaf: int = Field(80, ge=1)  # a lesion is several rows: one for each set of descriptors
 
 
-def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> None:
-    source = load_stage_part(network)
-    lesions = load_lesions(views, [HELD_OUT])
+def run(settings: Settings, out: Path, views: Views, network: BundlePart, folds: Folds | None = None) -> None:
+    lesions, sources = [], []
+    for inputs_of_fold in by_fold(folds, views=views, network=network):
+        held_out = load_lesions(inputs_of_fold["views"], [HELD_OUT])
+        lesions += held_out
+        sources += [load_stage_part(inputs_of_fold["network"])] * len(held_out)
     rng = np.random.default_rng(settings.seed)
     rows = [
         (lesion, way, given) for lesion in lesions for way, given in descriptor_sets(lesion.descriptors, rng).items()
@@ -44,7 +48,7 @@ def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> Non
 
     @lru_cache(len(WAYS) + 1)  # a lesion with no descriptors is the same in all of its rows
     def features_of(number: int, given: Descriptors) -> Features:
-        return source.features(lesions[number].image.view(), lesions[number].box, given)
+        return sources[number].features(lesions[number].image.view(), lesions[number].box, given)
 
     numbers = {id(lesion): number for number, lesion in enumerate(lesions)}
     features = [features_of(numbers[id(lesion)], given) for lesion, _, given in progress(rows, "running the network")]
@@ -53,7 +57,8 @@ def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> Non
 
     # Chosen without the labels, which the cross-validation below would otherwise see twice.
     spread = np.std([each.embedding for each in features], axis=0)
-    embedding = sorted(np.argsort(-spread)[: settings.embedding_values].tolist())
+    # Two folds' networks mean different things by the same value of their embeddings.
+    embedding = [] if folds else sorted(np.argsort(-spread)[: settings.embedding_values].tolist())
     inputs = np.array([tree_inputs(each, embedding) for each in features])
     logits = np.array([each.logit for each in features])
     weight, _ = platt(labels, logits)  # so that the trees are not spent on the network's overconfidence
@@ -70,8 +75,8 @@ def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> Non
         **REPEATABLE,
     }
     dataset = lightgbm.Dataset(inputs, labels, init_score=weight * logits, params=parameters, free_raw_data=False)
-    folds = patient_folds(patients.tolist(), labels, settings.seed)
-    curves: dict[str, Any] = lightgbm.cv(parameters, dataset, settings.max_rounds, folds=folds, return_cvbooster=True)
+    splits = patient_folds(patients.tolist(), labels, settings.seed)
+    curves: dict[str, Any] = lightgbm.cv(parameters, dataset, settings.max_rounds, folds=splits, return_cvbooster=True)
     rounds = int(np.argmin(curves["valid binary_logloss-mean"])) + 1
     booster = lightgbm.train(parameters, dataset, rounds)
 
@@ -80,7 +85,7 @@ def run(settings: Settings, out: Path, views: Views, network: BundlePart) -> Non
 
     fold_heads = [
         {"patients": sorted(set(patients[unseen].tolist())), "trees": portable_trees(fitted)[:rounds]}
-        for (_, unseen), fitted in zip(folds, curves["cvbooster"].boosters, strict=True)
+        for (_, unseen), fitted in zip(splits, curves["cvbooster"].boosters, strict=True)
     ]
     write_json(out / FOLDS_FILE, fold_heads)
     heads = cross_fitted_heads(out)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from mammo_export.data.split import TrainingRole
-from mammo_export.data.store import StoredImage, load_mammograms
+from mammo_export.data.split import HELD_OUT, TrainingRole
+from mammo_export.data.store import StoredImage, load_images, load_mammograms
 from mammo_export.data.views import calibration_images
 from mammo_export.errors import DataError
 from mammo_export.files import read_json, write_json
@@ -36,7 +36,8 @@ def run(settings: Settings, out: Path, views: Views, start: FloatFinder | None =
     images = load_mammograms(views, settings.patients)
     if not any(image.lesions for image in images):
         raise DataError("the finder needs whole mammograms with boxes; for crops alone, use the 'lesion' recipe")
-    calibration_images(views)
+    if load_images(views, [HELD_OUT]):  # with folds, the last finder trains on everyone
+        calibration_images(views)
     shape = read_json(start / "network.json") if start else {"height": settings.height, "width": settings.width}
     canvas, outlines = (shape["height"], shape["width"]), images[0].is_scan
     start_afresh(settings.seed)
