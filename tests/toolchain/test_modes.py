@@ -101,7 +101,7 @@ def test_whole_images_in_three_classes(export, infer, tmp_path):
     text = """without = ["kept-scope", "refit"]
         [stages]
         preprocessing.size = 48
-        student = { pretrained = false, epochs = 50, learning_rate = 2e-3 }
+        student = { backbone = "small_cnn", width = 8, pretrained = false, epochs = 50, learning_rate = 2e-3 }
         qat = { inputs.student = "student", epochs = 0 }
         verify = { inputs.student = "student", min_correlation = 0.9 }"""
     log, bundle, results = trained(export, tmp_path, recipe(tmp_path, text, "whole-image"), "--data", site)
