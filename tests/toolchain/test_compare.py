@@ -54,7 +54,7 @@ def test_variants_share_stages_and_folds_and_never_see_a_test_patient(export, pa
         without = ["search", "verify"]
         stages.qat.inputs.student = "student"
         stages.split = {{ held_out = 0.25, validation = 0.3 }}
-        stages.student.epochs = 6
+        stages.student = {{ backbone = "small_cnn", width = 8, epochs = 6 }}
         [variants]
         "a <half>" = {{}}
         strict.stages.calibration.threshold = 0.999"""
