@@ -17,14 +17,11 @@ from mammo_infer.descriptors import Descriptors
 from mammo_infer.manifest import read_manifest
 from mammo_infer.one_hot import OneHot
 
-# Sums are ordered by thread, so equal results need equal counts of them.
-ONE_THREAD = os.environ | {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1", "OMP_NUM_THREADS": "1"}
-
 
 @pytest.fixture(scope="module")
 def straight(export, paper, manifest, tmp_path_factory):
     folder = tmp_path_factory.mktemp("straight")
-    done = export("run", paper, "--data", manifest, "--out", folder, env=ONE_THREAD)
+    done = export("run", paper, "--data", manifest, "--out", folder)
     assert done.returncode == 0, done.stderr
     return Bundle.open(folder / "bundle")
 
@@ -54,9 +51,11 @@ def test_the_papers_recipe_is_as_written(straight, manifest):
     assert any(model.predict(each.image, each.box).label == "suspicious" for each in cancers)
 
 
-def test_a_killed_run_resumes_and_keeps_a_second_one_out(command, export, paper, manifest, straight, tmp_path):
+def test_a_killed_run_resumes_and_keeps_a_second_one_out(
+    command, environment, export, paper, manifest, straight, tmp_path
+):
     arguments = ["run", paper, "--data", manifest, "--out", tmp_path]
-    process = subprocess.Popen([command("mammo-export"), *arguments], env=ONE_THREAD, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen([command("mammo-export"), *arguments], env=environment, stderr=subprocess.DEVNULL)
     try:
         wait_for(tmp_path, "stages/search-*.partial/trials.json", process)
         process.send_signal(signal.SIGSTOP)
@@ -66,13 +65,13 @@ def test_a_killed_run_resumes_and_keeps_a_second_one_out(command, export, paper,
         process.wait()
     assert (second.returncode, "another run is using" in second.stderr) == (2, True)
 
-    done = export(*arguments, env=ONE_THREAD)
+    done = export(*arguments)
     assert "] student" not in done.stderr
     assert "] search" in done.stderr
     assert Bundle.open(tmp_path / "bundle").checksums == straight.checksums
 
 
-def test_a_cluster_that_loses_a_worker_makes_the_same_bundle(command, paper, manifest, straight, tmp_path):
+def test_a_cluster_that_loses_a_worker_makes_the_same_bundle(command, environment, paper, manifest, straight, tmp_path):
     # A Ray head asks cloud providers' addresses where it runs, and opens ports. Here it has only a loopback.
     isolated = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc", "--map-root-user"]
     if not os.environ.get("CI") and (
@@ -82,7 +81,7 @@ def test_a_cluster_that_loses_a_worker_makes_the_same_bundle(command, paper, man
     words = [command("mammo-export"), "run", paper, "--data", manifest, "--out", tmp_path / "run"]
     script = [sys.executable, Path(__file__).with_name("on_cluster.py"), tmp_path / "run", *words]
     done = subprocess.run(
-        [*isolated, *script], env=ONE_THREAD, capture_output=True, text=True, check=False, timeout=600
+        [*isolated, *script], env=environment, capture_output=True, text=True, check=False, timeout=600
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert json.loads(done.stdout.splitlines()[-1]) == {"killed": 1, "student_started": 2}
