@@ -14,6 +14,26 @@ from mammo_infer import Model
 from mammo_infer.images import read_image
 from mammo_infer.images.grey import shrink
 
+# The slow files start first, so that the workers end together. While one builds the `run` fixture for the first file,
+# the other takes files that don't need it.
+FIRST = [
+    "toolchain/test_modes.py",
+    "toolchain/test_resuming.py",
+    "toolchain/test_methods.py",
+    "toolchain/test_networks.py",
+    "toolchain/test_ultrasound.py",
+    "clinic/test_node.py",
+    "toolchain/test_run.py",
+    "toolchain/test_loop.py",
+    "toolchain/test_compare.py",
+    "toolchain/test_explain.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    places = {Path(__file__).parent / name: place for place, name in enumerate(FIRST)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
+
 
 @pytest.fixture(scope="session")
 def data():
