@@ -1,6 +1,7 @@
 """TensorFlow and tf-keras, imported quietly. tfmot takes only tf-keras models."""
 
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -16,10 +17,13 @@ if platform.libc_ver()[0] == "glibc":  # keep freed memory, or a third of each s
     for option, value in {-1: 2**31 - 1, -4: 0, -8: 1}.items():  # M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX
         ctypes.CDLL(None).mallopt(option, value)
 
+gc.disable()  # the collector would take a third of the import's time, on objects that all stay
 with stderr_to():
     import tensorflow as tf
     import tensorflow_model_optimization as tfmot
     import tf_keras as keras
+gc.freeze()
+gc.enable()
 
 tf.get_logger().setLevel(logging.ERROR)
 logging.getLogger("absl").setLevel(logging.ERROR)
