@@ -22,7 +22,7 @@ without = ["teacher", "search", "refit"]
 stages.split.folds = 2
 stages.views.size = 384
 stages.preprocessing = { size = 32, nlm = [], clahe = [2] }
-stages.student = { backbone = "small_cnn", width = 8, epochs = 80, learning_rate = 3e-3 }
+stages.student = { backbone = "small_cnn", width = 8, epochs = 80, learning_rate = 3e-3, side_tasks = 1 }
 stages.qat = { epochs = 0, inputs.student = "student" }
 stages.head.min_rows_in_leaf = 5
 stages.verify.inputs.student = "student"
@@ -53,6 +53,17 @@ def test_no_weights_cross_from_one_fold_to_another(modes):
         for fold in (1, 2)
     }
     assert not {"scope@1", "preprocessing@1", "head@1"} & {stage.name for stage in recipe.stages}
+
+
+def test_one_finder_trains_once_and_without_the_held_out_patients():
+    written = read_recipe("mammogram").changed(Changes(stages={"split": {"folds": 2, "one_finder": True}}))
+    recipe = with_folds(check_recipe(written, "folded"))
+    assert [recipe[name].inputs["views"] for name in ("finder", "finder-int8", "qat")] == [
+        "views",
+        "views",
+        "views@all",
+    ]
+    assert not [stage.name for stage in recipe.stages if stage.name.startswith("finder") and "@" in stage.name]
 
 
 def test_folds_mean_nothing_to_a_calibration_alone_and_are_refused_with_breast_labels():

@@ -62,10 +62,11 @@ def _seconds(job: Job, stage: Stage, amount: _Amount) -> float:
     match stage.kind:
         case "views":
             return amount.images * _READING + amount.megabytes * _READING_A_MEGABYTE
-        case "label-marks":
+        case "label-marks" | "add-false-alarms":
             return amount.images * _EXAMINING
         case "fit-trees" | "calibrate" | "verify" | "score":
-            return 0.2 * amount.lesions * _EXAMINING * (6 if stage.kind == "verify" else 2) + 2
+            held_out = 1 if "folds" in stage.inputs else 0.2
+            return held_out * amount.lesions * _EXAMINING * (6 if stage.kind == "verify" else 2) + 2
         case "train-scope":
             return _training(settings.epochs * 0.8 * amount.images, _TRUNK_SHARE * (settings.size / 128) ** 2, 3)
         case "train-finder":

@@ -34,6 +34,7 @@ STAGES = {
     "split": Kind("data.split", Split),
     "views": Kind("data.views", Views),
     "label-marks": Kind("data.marks", Views),
+    "add-false-alarms": Kind("data.false_alarms", Views),
     "fold-views": Kind("folding.views", Views),
     "pool": Kind("folding.pool", Folds),
     "keep": Kind("reuse.keep", BundlePart),

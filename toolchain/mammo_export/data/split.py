@@ -31,6 +31,8 @@ class Settings(StageSettings):
     validation: float = Field(0.2, gt=0, lt=1)
     # The networks then train on every patient, and are calibrated through copies that each left one fold out.
     folds: int | None = Field(None, ge=2, le=20)
+    # With those: the finder, which is slowest, trains once, and the held-out patients calibrate whole images.
+    one_finder: bool | None = None
 
 
 def run(settings: Settings, out: Path, data: Rows, base: Base | None = None) -> None:

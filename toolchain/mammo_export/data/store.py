@@ -55,12 +55,16 @@ class StoredImage:
     @cached_property
     def lesions(self) -> list[Lesion]:
         """What the classifier learns from, with boxes in the view's pixels."""
-        return [
-            Lesion(
-                self, **stored | {"box": Box(*stored["box"]), "descriptors": load_descriptors(stored["descriptors"])}
-            )
-            for stored in self.record["lesions"]
-        ]
+        return [self._lesion(stored) for stored in self.record["lesions"]]
+
+    @property
+    def false_alarms(self) -> list[Lesion]:
+        """For training only: they are in no figure, and calibrate nothing."""
+        return [self._lesion(stored) for stored in self.record.get("false_alarms", [])]
+
+    def _lesion(self, stored: dict[str, Any]) -> Lesion:
+        parsed: dict[str, Any] = {"box": Box(*stored["box"]), "descriptors": load_descriptors(stored["descriptors"])}
+        return Lesion(self, **stored | parsed)
 
     @property
     def masses(self) -> list[Lesion]:
@@ -122,6 +126,10 @@ def load_mammograms(folder: Path, roles: Iterable[str]) -> list[StoredImage]:
 
 def load_lesions(folder: Path, roles: Iterable[str]) -> list[Lesion]:
     return [lesion for image in load_images(folder, roles) for lesion in image.lesions]
+
+
+def load_false_alarms(folder: Path, roles: Iterable[str]) -> list[Lesion]:
+    return [mark for image in load_images(folder, roles) for mark in image.false_alarms]
 
 
 def labels_of(lesions: Sequence[Lesion]) -> np.ndarray:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from mammo_export.data.split import HELD_OUT
-from mammo_export.evaluation.tables import WAY_TITLES, evaluation_tables, plain, show, table
+from mammo_export.evaluation.tables import evaluation_tables, plain, table
+from mammo_export.export.card_development import development_sections
 
 _HEADS = {"svm": "SVM with a Gaussian kernel", "linear": "linear", "three-class-trees": "LightGBM, for three classes"}
-_OPTIMIZERS = {"random": "random search", "mgwo": "modified GWO", "snake": "the Snake Optimizer"}
 
 
 def model_card(index: dict[str, Any]) -> str:
@@ -22,7 +22,7 @@ def model_card(index: dict[str, Any]) -> str:
         "## Data\n",
         index["recipe"]["data_notes"].strip() + "\n",
         _counts(counts),
-        _roles({stage["run"] for stage in index["recipe"]["stages"].values()}, _folds(index)),
+        _roles({stage["run"] for stage in index["recipe"]["stages"].values()}, _folded_split(index)),
         *(
             [f"Parts of it come from {plain(base['name'])} {plain(base['version'])}, and so from that one's data.\n"]
             if base
@@ -31,35 +31,36 @@ def model_card(index: dict[str, Any]) -> str:
         *(f"{notes}\n" for notes in (base["data_notes"] if base else [])),
         "## Model\n",
         _design(index["parts"]),
-        "## Development figures\n",
-        "These patients guided choices, so the figures are not test results.\n",
-        *_siblings(index["results"].get("siblings", {})),
-        *_development(index["recipe"]["stages"], reports, bool(_folds(index))),
-        _verification(index["results"].get("verification", {})),
+        *development_sections(index, pooled=bool(_folded_split(index))),
     ]
     return "\n".join(section for section in sections if section.strip())
 
 
-def _folds(index: dict[str, Any]) -> int | None:
+def _folded_split(index: dict[str, Any]) -> dict[str, Any]:
+    """The split's settings, if it dealt folds."""
     splits = [stage for stage in index["recipe"]["stages"].values() if stage["run"] == "split"]
-    return next((stage.get("folds") for stage in splits if stage["held_out"] < 1), None)
+    return next((stage for stage in splits if stage.get("folds") and stage["held_out"] < 1), {})
 
 
 def _counts_by_role(index: dict[str, Any]) -> dict[str, dict[str, int]]:
-    reports = index["results"]["training"].values()
+    reports, split = index["results"]["training"].values(), _folded_split(index)
     counts: dict[str, dict[str, int]] = next((report["counts"] for report in reports if "counts" in report), {})
-    if counts and _folds(index):
+    if counts and split and not split.get("one_finder"):
         return {"training": {key: sum(each[key] for each in counts.values()) for key in counts[HELD_OUT]}}
     return counts
 
 
-def _roles(kinds: set[str], folds: int | None) -> str:
-    if folds:
-        return (
-            f"No patient is held out of the networks' training. They were trained {folds} more times, each time\n"
-            "without one fold of patients, and the pooled out-of-fold scores fit the head, the calibration and the\n"
-            "thresholds.\n"
+def _roles(kinds: set[str], split: dict[str, Any]) -> str:
+    if split:
+        pooled = (
+            f"The classifier trains on all of them, and {split['folds']} more times, each without one fold.\n"
+            "The pooled out-of-fold scores fit the head, the calibration and the thresholds.\n"
         )
+        if "train-finder" not in kinds:
+            return pooled
+        if split.get("one_finder"):
+            return pooled + "The finder never sees the held-out patients, and they alone calibrate whole images.\n"
+        return pooled + "The finder is trained in the same way.\n"
     has_fitted_head = kinds & {"fit-svm", "fit-linear", "tune-trees"}
     if "train-classifier" in kinds and not has_fitted_head:
         return (
@@ -145,17 +146,6 @@ def _evaluations(evaluations: dict[str, Any]) -> list[str]:
     ]
 
 
-def _siblings(evaluations: dict[str, Any]) -> list[str]:
-    return [
-        *(
-            f"### {plain(title)}\n\nMeasured on another bundle, {plain(' '.join(results['model'].values()))}. "
-            + evaluation_tables(results)
-            for title, results in evaluations.items()
-        ),
-        *["### This bundle's own run\n"] * bool(evaluations),
-    ]
-
-
 def _design(parts: dict[str, Any]) -> str:
     def steps(listed: list[dict[str, Any]]) -> list[str]:
         return [
@@ -199,64 +189,3 @@ def _design(parts: dict[str, Any]) -> str:
         if finder:
             rows.append(("Listed from", f"a finder score of {calibration['min_score']:.3f}"))
     return table(["Part", "Setting"], rows)
-
-
-def _development(stages: dict[str, Any], reports: dict[str, Any], pooled: bool) -> list[str]:
-    sections = []
-    rows = [
-        (name, stages[name].get("backbone", ""), *(f"{auc:.3f}" for auc in report["validation_auc"].values()))
-        for name, report in reports.items()
-        if "validation_auc" in report
-    ]
-    if baseline := next((report["no_pixel_auc"] for report in reports.values() if report.get("no_pixel_auc")), None):
-        rows.append(("no pixels", "", *(f"{baseline[way]:.3f}" if way in baseline else "" for way in WAY_TITLES)))
-    if rows:
-        sections.append(table(["Validation AUC, float", "Backbone", *WAY_TITLES.values()], rows))
-    for stage, report in reports.items():
-        if "start_fitness" in report:
-            optimizer = _OPTIMIZERS.get(name := stages[stage].get("optimizer", "sso"), name.upper())
-            fitness = "validation accuracy" if stages[stage].get("fitness") == "accuracy" else "mean validation AUC"
-            best = ", ".join(
-                f"{name.replace('_', ' ')} {value}" for name, value in report.get("training", report["best"]).items()
-            )
-            sections.append(
-                f"In {report['trials']} trials, {optimizer} moved the {fitness} from {report['start_fitness']:.3f} "
-                f"to {report['fitness']:.3f}, with {best}.\n"
-            )
-        if "scope" in report:
-            counts = report["scope"]
-            sections.append(
-                f"The scope check refuses {counts['mammograms_refused']} of {counts['mammograms']} held-out "
-                "images"
-                + f", and misses {counts['crops_missed']} of {counts['crops']} held-out crops" * bool(counts["crops"])
-                + ".\n"
-            )
-        if "rounds" in report:
-            figures = [
-                (WAY_TITLES[way], show(each["network_auc"]), show(each["gain"], "+.3f"))
-                for way, each in report["held_out"].items()
-            ]
-            header = [
-                "Out of fold" if pooled else "Held-out patients",
-                "AUC of the int8 network",
-                f"Added by the head ({report['rounds']} rounds, cross-validated)",
-            ]
-            sections.append(table(header, figures))
-        if pooled and "image_auc" in (whole := report.get("held_out", {})):
-            sections.append(f"Out of fold, the whole-image AUC is {show(whole['image_auc'])}.")
-            if "finder_sensitivity" in whole:
-                sections[-1] += (
-                    f" The finder's sensitivity is {whole['finder_sensitivity']:.3f} at 1 false alarm an image."
-                )
-            sections[-1] += "\n"
-    return sections
-
-
-def _verification(checks: dict[str, Any]) -> str:
-    rows = [
-        (name, f"{check['correlation']:.4f}", f"{check['onnx_correlation']:.4f}", show(check.get("auc_change"), "+.3f"))
-        for name, check in checks.items()
-    ]
-    return (
-        table(["int8 against float", "Correlation, LiteRT", "Correlation, ONNX", "Change in AUC"], rows) if rows else ""
-    )

@@ -16,7 +16,7 @@ from mammo_export.networks.weights import freeze_lowest
 from mammo_export.stage import FloatClassifier, Views, say
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, TrainingSettings, train
-from mammo_export.training.objective import lesion_targets
+from mammo_export.training.targets import lesion_targets
 
 _SEED_BATCH = 64
 

@@ -18,7 +18,8 @@ def with_folds(recipe: Recipe) -> Recipe:
     settings = split.settings.to_dict() if split else {}
     if not (split and "folds" in settings and settings["held_out"] < 1):
         return recipe
-    folds, learners = range(1, settings["folds"] + 1), _learners(recipe)
+    folds = range(1, settings["folds"] + 1)
+    learners = _learners(recipe, _SHARED | {"finder"} if settings.get("one_finder") else _SHARED)
     added: dict[str, Stage] = {}
 
     def add(name: str, kind: str, inputs: dict[str, str], **settings: Any) -> str:
@@ -52,10 +53,10 @@ def _pools(stage: Stage) -> bool:
     return "folds" in inspect.signature(load_stage(stage.kind).run).parameters
 
 
-def _learners(recipe: Recipe) -> set[str]:
+def _learners(recipe: Recipe, shared: set[str]) -> set[str]:
     """The stages that learn from patients, and whose weights reach a stage that pools."""
     reached: set[str] = set()
     for stage in reversed(recipe.stages):
         if _pools(stage) or stage.name in reached:
-            reached |= {source for role, source in stage.inputs.items() if role not in _SHARED} - SOURCES.keys()
+            reached |= {source for role, source in stage.inputs.items() if role not in shared} - SOURCES.keys()
     return {name for name in reached if "views" in recipe[name].inputs and not _pools(recipe[name])}

@@ -57,12 +57,12 @@ def run(
 ) -> None:
     heads = cross_fitted_heads(head) if head else {}
     models: dict[str, Model] = {}
-    lesions, images = [], []
-    for inputs in by_fold(folds, views=views, network=network, selection=selection, head=head, finder=finder):
+    lesions = []
+    sets = by_fold(folds, views=views, network=network, selection=selection, head=head, finder=finder)
+    for inputs in sets:
         model, held_out = draft_model(*inputs.values()), load_images(inputs["views"], [HELD_OUT])
         models |= {each.patient: replace(model, head=heads.get(each.patient, model.head)) for each in held_out}
         lesions += without_crops([lesion for image in held_out for lesion in image.lesions])
-        images += calibration_images(inputs["views"]) if model.finder and not model.view.whole else []
 
     # A mass's probability assumes that it is a mass, which a mark on a normal breast is not.
     masses = [each for each in lesions if each.normal or each.image.label != "normal"]
@@ -71,6 +71,9 @@ def run(
         calibration = replace(calibration, image=calibration.mass, normal_image=calibration.normal_mass)
     elif model.finder:
         cut_off = base_model(base).calibration.min_score if base else None
+        # A finder that every fold shares has seen all but the split's own held-out patients.
+        unseen = [views] if sets[0]["finder"] == finder else [inputs["views"] for inputs in sets]
+        images = [image for each in unseen for image in calibration_images(each)]
         calibration = _for_images(settings, calibration, cut_off, images, models, out)
     kind = "three-class-platt" if calibration.normal_mass or calibration.normal_image else "platt"
     fields = {name: value for name, value in asdict(calibration).items() if value is not None}

@@ -141,10 +141,12 @@ class Classifier:
 
 def build_locator(backbone: keras.Model) -> keras.Model:
     """From a backbone's features to the mass's offset from the middle, and its radius, as shares of the patch."""
+    return linear_output(backbone, "location", 3)
+
+
+def linear_output(backbone: keras.Model, name: str, units: int) -> keras.Model:
     features = keras.Input(backbone.output_shape[1:])
-    return keras.Model(
-        features, layers.Dense(3, kernel_initializer="zeros", name="location", dtype="float32")(features)
-    )
+    return keras.Model(features, layers.Dense(units, kernel_initializer="zeros", name=name, dtype="float32")(features))
 
 
 def _chain(steps: list[keras.layers.Layer], x: "tf.Tensor | list[tf.Tensor]") -> tf.Tensor:

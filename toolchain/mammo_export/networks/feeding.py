@@ -31,8 +31,8 @@ class Feeding(BaseModel):
     branches: Literal["image", "descriptors", "both"] | None = None
     # Unset, the descriptors are multi-hot.
     one_hot: Categories | None = None
-    # Unset, patches also vary in angle, scale, place, tone and sharpness.
-    augment: Literal["flips", "one-change"] | None = None
+    # Unset, patches also vary in angle, scale, place, tone and sharpness; "digital" adds to that.
+    augment: Literal["flips", "one-change", "digital"] | None = None
     # Whether to draw each class equally often.
     balance: bool | None = None
 

@@ -17,7 +17,7 @@ from mammo_export.reuse.base import FLOAT_CLASSIFIER
 from mammo_export.reuse.unfold import cannot_rebuild, check_agreement, load_folded_weights
 from mammo_export.stage import REPORT_FILE, Base, StageSettings, Views, say
 from mammo_export.training.lesion_batches import LesionSampler
-from mammo_export.training.objective import lesion_targets
+from mammo_export.training.targets import lesion_targets
 from mammo_infer.descriptors import NO_DESCRIPTORS
 
 _SAMPLE = 128

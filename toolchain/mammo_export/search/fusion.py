@@ -21,8 +21,9 @@ from mammo_export.search.sso import SimplifiedSwarm
 from mammo_export.stage import CHECKPOINTS, REPORT_FILE, TRIALS_FILE, FloatClassifier, Views, progress, say
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, Method, TrainingSettings, train
-from mammo_export.training.objective import fusion_loss, lesion_targets
+from mammo_export.training.objective import fusion_loss
 from mammo_export.training.scoring import aucs, flip_features, mean_logits
+from mammo_export.training.targets import lesion_targets
 from mammo_infer.reports.files import replacing
 
 _UNITS, _PERCENT = (1, 512), (1, 99)

@@ -9,13 +9,21 @@ import numpy as np
 from pydantic import AfterValidator, Field, field_validator
 
 from mammo_export.data.split import VALIDATION, TrainingRole
-from mammo_export.data.store import Lesion, evenly, has_three_classes, labels_of, load_lesions, without_crops
+from mammo_export.data.store import (
+    Lesion,
+    evenly,
+    has_three_classes,
+    labels_of,
+    load_false_alarms,
+    load_lesions,
+    without_crops,
+)
 from mammo_export.errors import DataError, RecipeError
 from mammo_export.evaluation.no_pixels import no_pixel_aucs
 from mammo_export.evaluation.statistics import auc
 from mammo_export.files import write_json
 from mammo_export.networks.backbones import BACKBONES, Layout, build_backbone, download_weights, known_backbone
-from mammo_export.networks.classifier import Classifier, Fusion, FusionShape, build_locator
+from mammo_export.networks.classifier import Classifier, Fusion, FusionShape, build_locator, linear_output
 from mammo_export.networks.devices import training_devices
 from mammo_export.networks.framework import layers, start_afresh, tf
 from mammo_export.networks.weights import freeze_lowest
@@ -24,9 +32,10 @@ from mammo_export.stage import REPORT_FILE, FloatClassifier, Generator, Preproce
 from mammo_export.training.gan import Painter
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, train
-from mammo_export.training.objective import DistillationSettings, Objective, cross_entropy, lesion_targets
+from mammo_export.training.objective import DistillationSettings, Objective, cross_entropy
 from mammo_export.training.schedule import Validation
 from mammo_export.training.scoring import logits_by_way
+from mammo_export.training.targets import SIDE_COLUMNS, lesion_targets, side_targets
 from mammo_infer.descriptors import NO_DESCRIPTORS
 
 _MAX_VALIDATED = 256
@@ -87,21 +96,23 @@ def run(
         _freeze(student, settings)
         painter = Painter.load(generator) if generator else None
         taught_by = Classifier.load(teacher, allow_bfloat16=True) if teacher else None
-        sampler = LesionSampler(training, student.patch, student.fusion.feeding)
+        describer = linear_output(student.backbone, "described", len(SIDE_COLUMNS)) if settings.side_tasks else None
+        feeding = student.fusion.feeding
+        sampler = LesionSampler(training + load_false_alarms(views, settings.patients), student.patch, feeding)
 
         def draw_batch(rng: np.random.Generator, _step: int) -> Batch:
             lesions, patches, places = sampler.draw_with_places(rng, settings.batch)
-            classes, descriptors = lesion_targets(lesions, student.fusion.feeding, rng)
+            classes, descriptors = lesion_targets(lesions, feeding, rng)
             if painter:
                 some = slice(math.ceil(settings.batch * (settings.generated_share or _GENERATED_SHARE)))
                 patches[some] = painter.paint(patches[some], classes[some], rng)
-            return patches, places, classes, descriptors
+            return patches, places, classes, descriptors, side_targets(lesions)
 
-        models = list(student.models().values())
+        models = [*student.models().values(), *([describer] if describer else [])]
         epoch = math.ceil(sampler.epoch / settings.batch)
         train(
             models,
-            Objective(student, taught_by, settings),
+            Objective(student, taught_by, settings, describer),
             draw_batch,
             settings.steps(sampler.epoch),
             settings,

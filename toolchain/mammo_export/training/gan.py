@@ -18,7 +18,7 @@ from mammo_export.search.preprocessing import read_choice
 from mammo_export.stage import PUBLISH, Preprocessing, Views
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, TrainingSettings, train
-from mammo_export.training.objective import lesion_targets
+from mammo_export.training.targets import lesion_targets
 from mammo_infer.preprocess.patches import z_score
 
 _SHOWN = 8

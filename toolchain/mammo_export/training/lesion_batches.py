@@ -1,6 +1,7 @@
 """Augmented lesion patches."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,13 +10,15 @@ import numpy as np
 
 from mammo_export.data.store import Lesion, without_crops
 from mammo_export.networks.feeding import Feeding
-from mammo_export.training.augment import log_uniform, vary_appearance
+from mammo_export.training.augment import as_if_digital, log_uniform, vary_appearance
 from mammo_export.training.scanners import vary_scanner, with_marks
 from mammo_infer.geometry import Box
 from mammo_infer.preprocess.patches import PatchSpec, cut_square, square_matrix, z_score
 
 # Crops repeat the lesions of the whole images with less context, so they are drawn less often.
 _CROP_WEIGHT = 0.25
+# Units differ in how much they denoise, and NLM is most of the work in a patch.
+_DENOISED_SHARE = 0.1
 _CACHE_BYTES = 200_000_000
 # The grey-wolf paper's thirty copies: 23 angles, two scales, noise, two gammas, and two that are only flipped.
 _CHANGES = [*(("angle", angle) for angle in range(-55, 56, 5)), ("scale", 0.85), ("scale", 1.15), ("noise", 0.5)]
@@ -51,7 +54,9 @@ class LesionSampler:
     def __init__(self, lesions: list[Lesion], spec: PatchSpec, feeding: Feeding) -> None:
         self.lesions, self.spec = lesions, spec
         varied = self._varied_scan if spec.upright else self._varied
-        self._patch = {None: varied, "flips": self._flipped, "one-change": self._changed}[feeding.augment]
+        named = {"flips": self._flipped, "one-change": self._changed, "digital": self._digital}
+        self._patch = named[feeding.augment] if feeding.augment else varied
+        self._noisy_spec = replace(spec, steps=[step for step in spec.steps if step["step"] != "nlm"])
         weights = np.array([_CROP_WEIGHT if lesion.image.is_crop else 1.0 for lesion in lesions])
         if feeding.balance:
             counts = Counter(lesion.label for lesion in lesions)
@@ -74,27 +79,31 @@ class LesionSampler:
         return Patch(self.spec.patch(view, box), square_matrix(self.spec.window(view, box), self.spec.size))
 
     def _varied(self, number: int, rng: np.random.Generator) -> Patch:
-        lesion, spec = self.lesions[number], self.spec
-        view = lesion.image.view()
-        window, scale = spec.window(view, lesion.box), log_uniform(rng, 0.75, 1.1 if lesion.image.is_crop else 1.3)
-        x, y = np.array(window.centre) + rng.uniform(-0.12, 0.12, 2) * lesion.box.side
-        cut = Box.around(x, y, window.width * scale, window.height * scale), spec.size, rng.uniform(-180, 180)
-        patch = Patch(cut_square(view.pixels, *cut), square_matrix(*cut))
-        patch = patch.mirrored() if rng.random() < 0.5 else patch
-        return patch._replace(pixels=spec.finish(vary_appearance(patch.pixels, rng)))
+        patch = self._moved(self.lesions[number], rng)
+        return patch._replace(pixels=self.spec.finish(vary_appearance(patch.pixels, rng)))
+
+    def _digital(self, number: int, rng: np.random.Generator) -> Patch:
+        patch = self._moved(self.lesions[number], rng)
+        spec = self.spec if rng.random() < _DENOISED_SHARE else self._noisy_spec
+        return patch._replace(pixels=spec.finish(vary_appearance(as_if_digital(patch.pixels, rng), rng)))
 
     def _varied_scan(self, number: int, rng: np.random.Generator) -> Patch:
-        lesion, spec = self.lesions[number], self.spec
-        view = lesion.image.view()
-        window, scale = spec.window(view, lesion.box), log_uniform(rng, 0.75, 1.3)
-        x, y = np.array(window.centre) + rng.uniform(-0.12, 0.12, 2) * lesion.box.side
-        width = window.width * scale * log_uniform(rng, 0.88, 1.14)
-        cut = Box.around(x, y, width, window.height * scale), spec.size, rng.uniform(-15, 15)
-        patch = Patch(cut_square(view.pixels, *cut), square_matrix(*cut))
-        patch = patch.mirrored() if rng.random() < 0.5 else patch
-        mass = lesion.image.main_mass if lesion.marked else lesion.box
+        lesion = self.lesions[number]
+        patch, mass = self._moved(lesion, rng), lesion.image.main_mass if lesion.marked else lesion.box
         around = mass and Box.around(*patch.matrix @ (*mass.centre, 1), *np.abs(patch.matrix.diagonal()) * mass[2:])
-        return patch._replace(pixels=spec.finish(with_marks(vary_scanner(patch.pixels, rng), rng, around)))
+        return patch._replace(pixels=self.spec.finish(with_marks(vary_scanner(patch.pixels, rng), rng, around)))
+
+    def _moved(self, lesion: Lesion, rng: np.random.Generator) -> Patch:
+        """At another scale, place and angle. A scan only tilts, and is squeezed as a probe would."""
+        spec, view = self.spec, lesion.image.view()
+        window = spec.window(view, lesion.box)
+        scale = log_uniform(rng, 0.75, 1.1 if lesion.image.is_crop and not spec.upright else 1.3)
+        x, y = np.array(window.centre) + rng.uniform(-0.12, 0.12, 2) * lesion.box.side
+        widening, turn = (log_uniform(rng, 0.88, 1.14), 15) if spec.upright else (1, 180)
+        window = Box.around(x, y, window.width * scale * widening, window.height * scale)
+        cut = window, spec.size, rng.uniform(-turn, turn)
+        patch = Patch(cut_square(view.pixels, *cut), square_matrix(*cut))
+        return patch.mirrored() if rng.random() < 0.5 else patch
 
     def _flipped(self, number: int, rng: np.random.Generator) -> Patch:
         patch = self._plain(number).turned(0 if self.spec.upright else int(rng.integers(4)))

@@ -2,15 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from pydantic import Field
 
-from mammo_export.data.store import Lesion
-from mammo_export.data.ways import some_descriptors
 from mammo_export.networks.classifier import Classifier, Fusion
-from mammo_export.networks.feeding import Feeding
-from mammo_export.networks.framework import tf
-from mammo_export.training.loop import Batch, TrainingSettings
+from mammo_export.networks.framework import keras, tf
+from mammo_export.training.loop import TrainingSettings
 
 _MAX_BLEND = 0.8
 
@@ -18,6 +14,7 @@ _MAX_BLEND = 0.8
 class DistillationSettings(TrainingSettings):
     temperature: float = Field(2.0, gt=0)
     soft_share: float = Field(0.5, ge=0, le=1)
+    side_tasks: float | None = Field(None, gt=0)  # the weight of predicting shape, margins and assessment
 
 
 def cross_entropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
@@ -30,12 +27,6 @@ def distillation_loss(
     # T² keeps the soft term's gradients the same size whatever the temperature (Hinton et al. 2015).
     soft = temperature**2 * cross_entropy(tf.sigmoid(teacher_logits / temperature), logits / temperature)
     return soft_share * soft + (1 - soft_share) * cross_entropy(labels, logits)
-
-
-def lesion_targets(lesions: list[Lesion], feeding: Feeding, rng: np.random.Generator) -> Batch:
-    """Whether each is malignant and whether it is normal, and its descriptors: a random part, if they are optional."""
-    given = [each.descriptors if feeding.branches else some_descriptors(each.descriptors, rng) for each in lesions]
-    return np.array([(each.malignant, each.normal) for each in lesions], np.float32), feeding.encode(given)
 
 
 def fusion_logits(fusion: Fusion, features: tf.Tensor, descriptors: tf.Tensor, training: bool) -> tf.Tensor:
@@ -79,12 +70,17 @@ class Objective:
     student: Classifier
     teacher: Classifier | None
     settings: DistillationSettings
+    describer: keras.Model | None = None  # from the backbone's features to the side tasks; it is not exported
 
-    def __call__(self, patches: tf.Tensor, places: tf.Tensor, classes: tf.Tensor, descriptors: tf.Tensor) -> tf.Tensor:
+    def __call__(
+        self, patches: tf.Tensor, places: tf.Tensor, classes: tf.Tensor, descriptors: tf.Tensor, described: tf.Tensor
+    ) -> tf.Tensor:
         fusion, features = self.student.fusion, self.student.backbone(patches, training=True)
-        misplaced = _location_loss(self.student.locator(features), places) if self.student.locator else 0.0
+        aside = _location_loss(self.student.locator(features), places) if self.student.locator else 0.0
+        if self.describer:
+            aside += self.settings.side_tasks * side_loss(self.describer(features), described)
         if self.teacher is None:
-            return misplaced + fusion_loss(fusion, features, classes, descriptors)
+            return aside + fusion_loss(fusion, features, classes, descriptors)
         seen = self.teacher.backbone(patches, training=False)
         distilled = distillation_loss(
             _malignant(fusion, classes),
@@ -93,7 +89,12 @@ class Objective:
             self.settings.temperature,
             self.settings.soft_share,
         )
-        return misplaced + _normal_loss(fusion, features, classes) + distilled
+        return aside + _normal_loss(fusion, features, classes) + distilled
+
+
+def side_loss(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    losses = tf.nn.sigmoid_cross_entropy_with_logits(tf.maximum(targets, 0), logits)
+    return tf.reduce_mean(tf.where(targets < 0, 0.0, losses))
 
 
 def _location_loss(guesses: tf.Tensor, places: tf.Tensor) -> tf.Tensor:

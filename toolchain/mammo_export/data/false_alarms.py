@@ -1,0 +1,34 @@
+"""Add a finder's false alarms to the training lesions, so that the classifier learns that they are no cancers."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from mammo_export.data.split import FIT, HELD_OUT, VALIDATION
+from mammo_export.data.store import lesion_record, load_images
+from mammo_export.data.views import write_index
+from mammo_export.export.parts import load_stage_part
+from mammo_export.stage import BundlePart, StageSettings, Views, progress, say
+
+
+class Settings(StageSettings):
+    per_image: float = Field(0.5, gt=0)  # on average; those with the highest scores are taken
+
+
+def run(settings: Settings, out: Path, views: Views, finder: BundlePart) -> None:
+    images, find = load_images(views, [FIT, VALIDATION, HELD_OUT]), load_stage_part(finder).find
+    searched = [number for number, image in enumerate(images) if image.fully_boxed and not image.is_crop]
+    alarms = [
+        (score, number, box)
+        for number in progress(searched, "finding false alarms")
+        for box, score in find(images[number].view())
+        # A mark that only touches a mass may be part of it.
+        if not any(box.intersection(mass.box).area > 0 for mass in images[number].masses)
+    ]
+    records: list[dict[str, Any]] = [image.shared_record() | {"false_alarms": []} for image in images]
+    taken = sorted(alarms, reverse=True)[: round(settings.per_image * len(searched))]
+    for _, number, box in taken:
+        records[number]["false_alarms"].append(lesion_record(box, "benign", marked=True))
+    write_index(out, records, load_stage_part(views))
+    say(f"  took {len(taken)} of {len(alarms)}")
