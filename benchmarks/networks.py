@@ -12,6 +12,7 @@ from mammo_export.export.convert import export_network
 from mammo_export.export.graph import Graph, runs_whole_in_xnnpack
 from mammo_export.networks.backbones import build_backbone
 from mammo_export.networks.framework import keras, tf
+from mammo_export.recipe_files import read_recipe
 from mammo_infer.board.timing import Calls, interleaved
 from mammo_infer.bundle import Bundle
 from mammo_infer.engines import litert, onnx
@@ -30,7 +31,7 @@ def time_networks(bundle: Bundle, scratch: Path, rounds: int) -> dict[str, dict[
     files = {file.stem: file for file in [*sorted(bundle.folder.glob("*.tflite")), scratch / f"{NASNET}.tflite"]}
 
     calls = {name: _engines(file) for name, file in files.items()}
-    teacher = build_backbone(bundle.index["recipe"]["stages"]["teacher"]["backbone"], size, pretrained=False)
+    teacher = build_backbone(read_recipe("mammogram").stages["teacher"]["backbone"], size, pretrained=False)
     calls["classifier"][TEACHER] = partial(teacher.predict_on_batch, patches)
     return {
         name: {

@@ -67,8 +67,8 @@ def test_one_finder_trains_once_and_without_the_held_out_patients():
 
 
 def test_folds_mean_nothing_to_a_calibration_alone_and_are_refused_with_breast_labels():
-    assert not any("@" in stage.name for stage in unfolded("calibrate-only").stages)
-    with pytest.raises(RecipeError, match="needs a box for every lesion"):
+    assert not any("@" in stage.name for stage in unfolded("calibrate-only", "breast-labels").stages)
+    with pytest.raises(RecipeError, match="can't be used with breast labels"):
         unfolded("fine-tune", "breast-labels")
 
 
@@ -85,6 +85,17 @@ def test_patients_whom_the_base_has_seen_are_in_no_fold(manifest, tmp_path):
     (tmp_path / "patients.json").write_text(json.dumps({case.patient: "fit" for case in cases[:50]}))
     with pytest.raises(DataError, match="20 folds need 20 patients with cancer"):
         split.run(split.Settings(folds=20, held_out=0.1, validation=0.4), out, tmp_path, tmp_path)
+
+
+@pytest.mark.parametrize("held_out_before", [0, 10])
+def test_at_least_half_of_the_new_patients_train(manifest, held_out_before):
+    cases = [replace(case, split="train") for case in read_cases([manifest])]
+    earlier = {case.patient: "validation" if number < 10 else "fit" for number, case in enumerate(cases[:60])}
+    earlier |= {case.patient: "held-out" for case in cases[60 - held_out_before : 60]}
+    roles = split.assign_roles(cases, split.Settings(), earlier)
+    held_out = {patient for patient, role in roles.items() if role == "held-out"}
+    assert held_out & earlier.keys() == {patient for patient, role in earlier.items() if role == "held-out"}
+    assert len(held_out - earlier.keys()) == (6 if held_out_before else 10)
 
 
 def test_every_patient_trains_the_bundle_and_calibrates_it_once(export, manifest, tmp_path):

@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from mammo_export.data import split
 from mammo_export.errors import RecipeError
 from mammo_export.networks.backbones import BACKBONES
 from mammo_export.recipe_files import Table, Written, by_role, explain
@@ -121,8 +122,8 @@ def _check_inputs(stage: Stage, recipe: Recipe) -> None:
         and any(each.kind.startswith("train-") for each in recipe.stages)
     ):
         raise RecipeError("`held_out` must be less than 1, or no patient is left to train on")
-    if stage.kind == "split" and stage.settings.to_dict().get("folds") and recipe.last("label-marks"):
-        raise RecipeError("`folds` needs a box for every lesion, since a label chooses among a training image's marks")
+    if isinstance(stage.settings, split.Settings) and stage.settings.fold_count and recipe.last("label-marks"):
+        raise RecipeError("folds can't be used with breast labels, which choose among marks; set `folds = 1`")
     if stage.kind == "measures" and not any(map(recipe.last, HEADS)):
         raise RecipeError("measures are no verdict, so the recipe needs a head")
     if (

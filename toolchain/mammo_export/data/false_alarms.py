@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from mammo_export.data.split import FIT, HELD_OUT, VALIDATION
-from mammo_export.data.store import lesion_record, load_images
+from mammo_export.data.store import has_three_classes, lesion_record, load_images
 from mammo_export.data.views import write_index
 from mammo_export.export.parts import load_stage_part
 from mammo_export.stage import BundlePart, StageSettings, Views, progress, say
@@ -28,7 +28,8 @@ def run(settings: Settings, out: Path, views: Views, finder: BundlePart) -> None
     ]
     records: list[dict[str, Any]] = [image.shared_record() | {"false_alarms": []} for image in images]
     taken = sorted(alarms, reverse=True)[: round(settings.per_image * len(searched))]
+    label = "normal" if has_three_classes([each for image in images for each in image.lesions]) else "benign"
     for _, number, box in taken:
-        records[number]["false_alarms"].append(lesion_record(box, "benign", marked=True))
+        records[number]["false_alarms"].append(lesion_record(box, label, marked=True))
     write_index(out, records, load_stage_part(views))
     say(f"  took {len(taken)} of {len(alarms)}")

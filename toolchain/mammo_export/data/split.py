@@ -1,6 +1,7 @@
 """Give each patient one role, which every later stage obeys. Test patients go no further than this stage."""
 
 import hashlib
+import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -30,9 +31,14 @@ class Settings(StageSettings):
     held_out: float = Field(0.2, gt=0, le=1)  # 1 leaves none to train on
     validation: float = Field(0.2, gt=0, lt=1)
     # The networks then train on every patient, and are calibrated through copies that each left one fold out.
-    folds: int | None = Field(None, ge=2, le=20)
+    folds: int | None = Field(None, ge=1, le=20)
     # With those: the finder, which is slowest, trains once, and the held-out patients calibrate whole images.
     one_finder: bool | None = None
+
+    @property
+    def fold_count(self) -> int:
+        """0 unless there are networks to train and folds to tell apart."""
+        return self.folds if self.folds and self.folds > 1 and self.held_out < 1 else 0
 
 
 def run(settings: Settings, out: Path, data: Rows, base: Base | None = None) -> None:
@@ -44,8 +50,8 @@ def run(settings: Settings, out: Path, data: Rows, base: Base | None = None) -> 
     # Later stages are keyed by this folder's content, so they run again when an image changes.
     write_json(out / "checksums.json", [_checksum(case, file) for case in training for file in case.files])
 
-    if settings.folds and FIT in used:
-        write_json(out / DEALT_FILE, _deal(training, earlier, settings.folds, settings.seed))
+    if settings.fold_count:
+        write_json(out / DEALT_FILE, _deal(training, earlier, settings.fold_count, settings.seed))
         roles = {patient: FIT if role == HELD_OUT else role for patient, role in roles.items()}
 
     (out / PUBLISH).mkdir(exist_ok=True)
@@ -148,7 +154,12 @@ def assign_roles(cases: list[Case], settings: Settings, earlier: dict[str, str] 
         for label in ("malignant", "benign", "normal"):
             free = sorted(patient for patient in worst if patient not in roles and worst[patient] == label)
             count = round(share * (len(free) + sum(worst[patient] == label for patient in also_counted)))
-            roles.update(dict.fromkeys(rng.permutation(free)[:count].tolist(), role))
+            drawn = rng.permutation(free).tolist()
+            if role == HELD_OUT and trains and seen:  # new patients are what there is to learn from
+                before = [patient for patient in drawn if patient in earlier]
+                new = [patient for patient in drawn if patient not in earlier]
+                drawn = before + new[: math.ceil(len(new) / 2)]
+            roles.update(dict.fromkeys(drawn[:count], role))
 
     draw(HELD_OUT, settings.held_out, seen)
     if not states_validation:
@@ -159,8 +170,11 @@ def assign_roles(cases: list[Case], settings: Settings, earlier: dict[str, str] 
     for role in (FIT, VALIDATION, HELD_OUT) if trains else (HELD_OUT,):
         for malignant, label in enumerate(("benign or normal", "malignant")):
             if (count := counts[role, bool(malignant)]) < MIN_PATIENTS_PER_CLASS:
+                remedy = "Add patients, or change the shares in the recipe's split stage"
+                if role == HELD_OUT and seen:
+                    remedy = "Add patients whom the bundle to start from was not trained on"
                 raise DataError(
                     f"too few patients: the {role} set would have {count} {label}, and needs "
-                    f"{MIN_PATIENTS_PER_CLASS}. Add patients, or change the shares in the recipe's split stage"
+                    f"{MIN_PATIENTS_PER_CLASS}. {remedy}"
                 )
     return roles

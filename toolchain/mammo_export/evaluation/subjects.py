@@ -67,7 +67,7 @@ def load_subjects(model: Model, cases: list[Case], columns: dict[str, dict[str, 
         boxes = [(case, box) for case in rows if (box := case.box_on(view))]
         is_crop = view.is_crop_of_any(view.mapping.to_copy(box) for _, box in boxes)
         masses = [(case, box) for case, box in boxes if case.label != "normal" or model.calibration.normal_mass]
-        cells = columns[rows[0].where]
+        cells = columns.get(rows[0].where, {})
         side = grey.facts.side or _SIDES.get(cells.get("side", "").strip().lower())
         projection = grey.facts.view or cells.get("view", "").strip().upper() or None
         subjects.append(

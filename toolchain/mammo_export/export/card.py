@@ -39,7 +39,7 @@ def model_card(index: dict[str, Any]) -> str:
 def _folded_split(index: dict[str, Any]) -> dict[str, Any]:
     """The split's settings, if it dealt folds."""
     splits = [stage for stage in index["recipe"]["stages"].values() if stage["run"] == "split"]
-    return next((stage for stage in splits if stage.get("folds") and stage["held_out"] < 1), {})
+    return next((stage for stage in splits if stage.get("folds", 1) > 1 and stage["held_out"] < 1), {})
 
 
 def _counts_by_role(index: dict[str, Any]) -> dict[str, dict[str, int]]:
@@ -52,9 +52,10 @@ def _counts_by_role(index: dict[str, Any]) -> dict[str, dict[str, int]]:
 
 def _roles(kinds: set[str], split: dict[str, Any]) -> str:
     if split:
+        fitted = "the head, the calibration" if "fit-trees" in kinds else "the calibration"
         pooled = (
             f"The classifier trains on all of them, and {split['folds']} more times, each without one fold.\n"
-            "The pooled out-of-fold scores fit the head, the calibration and the thresholds.\n"
+            f"The pooled out-of-fold scores fit {fitted} and the thresholds.\n"
         )
         if "train-finder" not in kinds:
             return pooled

@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from mammo_export.files import read_json, write_json
+from mammo_export.run_folder import digest_of
 from mammo_export.stage import StageSettings
 
 _FILE = "pool.json"
@@ -20,6 +21,8 @@ def run(_settings: Settings, out: Path, **inputs: Path) -> None:
         role, fold = name.split(FOLD_MARK)
         folds[fold][role] = folder.name
     write_json(out / _FILE, list(folds.values()))
+    # Later stages are keyed by this folder's content, so they run again when a fold's network changes.
+    write_json(out / "digests.json", {name: digest_of(folder) for name, folder in inputs.items()})
 
 
 def by_fold(pool: Path | None, **inputs: Path | None) -> list[dict[str, Path]]:

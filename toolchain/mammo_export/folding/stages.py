@@ -4,6 +4,7 @@ import inspect
 from dataclasses import replace
 from typing import Any
 
+from mammo_export.data.split import Settings as SplitSettings
 from mammo_export.folding.pool import FOLD_MARK
 from mammo_export.recipe import Recipe, Stage, in_order
 from mammo_export.stage import SOURCES, load_stage
@@ -15,11 +16,10 @@ _SHARED = {"views", "preprocessing"}
 def with_folds(recipe: Recipe) -> Recipe:
     """Each stage behind a head or a calibration runs once on every patient, and once without each fold."""
     split = recipe.last("split")
-    settings = split.settings.to_dict() if split else {}
-    if not (split and "folds" in settings and settings["held_out"] < 1):
+    if not (split and isinstance(split.settings, SplitSettings) and split.settings.fold_count):
         return recipe
-    folds = range(1, settings["folds"] + 1)
-    learners = _learners(recipe, _SHARED | {"finder"} if settings.get("one_finder") else _SHARED)
+    folds = range(1, split.settings.fold_count + 1)
+    learners = _learners(recipe, _SHARED | {"finder"} if split.settings.one_finder else _SHARED)
     added: dict[str, Stage] = {}
 
     def add(name: str, kind: str, inputs: dict[str, str], **settings: Any) -> str:

@@ -17,7 +17,7 @@ from mammo_export.data.folds import patient_folds
 from mammo_export.data.split import FIT, VALIDATION
 from mammo_export.data.store import evenly, labels_of, load_lesions, without_crops
 from mammo_export.data.views import runnable_steps
-from mammo_export.errors import DataError
+from mammo_export.errors import DataError, RecipeError
 from mammo_export.export.parts import load_stage_part
 from mammo_export.files import read_json, write_json
 from mammo_export.networks.backbones import build_backbone, known_backbone
@@ -54,6 +54,8 @@ def run(settings: Settings, out: Path, views: Views) -> None:
         [{"step": "clahe", "clip": clip, "tiles": 2} for clip in settings.clahe],
     ]
     upright = load_stage_part(views).modality == "ultrasound"
+    if upright and settings.augment == "digital":
+        raise RecipeError("augment = 'digital' is for mammograms; ultrasound has its own changes by default")
     specs = [
         PatchSpec(settings.size, settings.context, [*(settings.steps or []), *steps], bool(settings.stretch), upright)
         for steps in product(*filter(None, options))

@@ -14,7 +14,7 @@ _MAX_BLEND = 0.8
 class DistillationSettings(TrainingSettings):
     temperature: float = Field(2.0, gt=0)
     soft_share: float = Field(0.5, ge=0, le=1)
-    side_tasks: float | None = Field(None, gt=0)  # the weight of predicting shape, margins and assessment
+    side_tasks: float | None = Field(None, ge=0)  # the weight of predicting shape, margins and assessment
 
 
 def cross_entropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
