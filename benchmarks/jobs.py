@@ -13,7 +13,8 @@ from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 from benchmarks.files import JPEG_2000, floor
 from mammo_infer.board.timing import Calls, interleaved, stages
-from mammo_infer.images.grey import GreyImage, stretch
+from mammo_infer.images.grey import GreyImage
+from mammo_infer.images.levels import stretch
 from mammo_infer.model import Model
 from mammo_infer.request import Request
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from mammo_export.evaluation.tables import table
 from mammo_infer.images import read_image
-from mammo_infer.images.grey import stretch
+from mammo_infer.images.levels import stretch
 from mammo_infer.model import Model
 
 _COPIES: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -12,7 +12,7 @@ from phantoms import scan_phantom
 
 from mammo_infer import Model
 from mammo_infer.images import read_image
-from mammo_infer.images.grey import shrink
+from mammo_infer.images.levels import shrink
 
 # The slow files start first, so that the workers end together. While one builds the `run` fixture for the first file,
 # the other takes files that don't need it.

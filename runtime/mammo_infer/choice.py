@@ -10,7 +10,7 @@ from mammo_infer.errors import InputError
 from mammo_infer.examination import Examination, not_analysed
 from mammo_infer.facts import MAMMOGRAM, ULTRASOUND
 from mammo_infer.images import GreyImage, check_untagged, read_image
-from mammo_infer.images.grey import shrink
+from mammo_infer.images.levels import shrink
 from mammo_infer.model import Model
 from mammo_infer.request import Request
 

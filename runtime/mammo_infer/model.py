@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from mammo_infer.bundle import Bundle, damaged
-from mammo_infer.calibration import DIGITS, Calibration, Scale, log_score
+from mammo_infer.calibration import Calibration, Scale
 from mammo_infer.classifier import Features, LesionNetwork
 from mammo_infer.descriptors import NO_DESCRIPTORS, Descriptors
 from mammo_infer.engines import EngineChoice
@@ -24,28 +24,19 @@ from mammo_infer.images import GreyImage, read_image
 from mammo_infer.measures.source import LesionMeasures
 from mammo_infer.parts import load_part
 from mammo_infer.preprocess.view import View, ViewSpec
+from mammo_infer.refusals import check_has_content, check_kind, check_scan
 from mammo_infer.request import Request, parse_box
-from mammo_infer.result import Finding, Label, ModelName, Result
-from mammo_infer.scope import ScopeCheck, check_has_content, check_kind, check_scan
+from mammo_infer.result import Finding, ModelName, Result
+from mammo_infer.scope import ScopeCheck
 from mammo_infer.selection import Selection
+from mammo_infer.verdict import Verdict, of_candidates, of_logits
 
-# The evidence in an image without a single candidate.
-NO_EVIDENCE = -30.0
 _SYNTHESIZED = "Synthesized 2D image: the model is not validated on these."
 _NEGATIVE = "The image looked like a negative, so black and white were swapped."
 _UNTAGGED = "No tag says that this is a breast, and the pixels can't prove it. Of another organ, this means nothing."
 _UNDESCRIBED = "The descriptors are for mammograms, and were not used."
 
 Reader = Callable[[Path, int, str], GreyImage]
-
-
-class _Verdict(NamedTuple):
-    probability: float
-    threshold: float
-    label: Label
-    findings: tuple[Finding, ...]
-    probabilities: dict[str, float] | None = None
-    location: Box | None = None
 
 
 @dataclass(frozen=True)
@@ -187,63 +178,20 @@ class Model:
         check_kind(kind, view, request.roi, request.cropped)
         return pixels, view
 
-    def _judge(self, view: View, box: Box, descriptors: Descriptors) -> _Verdict:
+    def _judge(self, view: View, box: Box, descriptors: Descriptors) -> Verdict:
         features = self.features.features(view, view.mapping.to_copy(box), descriptors)
         scale = self.calibration.for_mass(descriptors)
         verdict = self._classified(features, scale, self.calibration.normal_mass)
         return verdict._replace(findings=(Finding(box.rounded(), None, verdict.probability, verdict.label),))
 
-    def _judge_whole(self, view: View) -> _Verdict:
+    def _judge_whole(self, view: View) -> Verdict:
         features = self.features.features(view, view.breast.box, NO_DESCRIPTORS)
         verdict = self._classified(features, self.calibration.image, self.calibration.normal_image)
         return verdict._replace(location=features.location and view.mapping.to_source(features.location).rounded())
 
-    def _classified(self, features: Features, scale: Scale, normal: Scale | None) -> _Verdict:
-        probability = scale.probability(self.corrected(features))
-        label: Label = "suspicious" if probability >= scale.threshold else "likely benign"
-        if normal is None or (normal_logit := self.normal_logit(features)) is None:
-            return _Verdict(probability, scale.threshold, label, ())
-        classes = normal.three_classes(probability, normal_logit)
-        if label == "likely benign" and classes["normal"] > classes["benign"]:
-            label = "no mass found"
-        return _Verdict(probability, scale.threshold, label, (), classes)
+    def _classified(self, features: Features, scale: Scale, normal: Scale | None) -> Verdict:
+        return of_logits(self.corrected(features), scale, self.normal_logit(features), normal)
 
-    def _weigh(self, view: View, candidates: list[Candidate], min_score: float | None) -> _Verdict:
-        calibration = self.calibration
-        cut_off = calibration.min_score if min_score is None else min_score
-        listed: dict[int, Finding] = {}
-        strongest, decisive = NO_EVIDENCE, {}
-        for rank, (box, score) in enumerate(candidates):
-            score = round(score, DIGITS)
-            counts = calibration.counts(rank, score)
-            if not counts and score < cut_off:
-                break
-            reported = view.as_reported(box)
-            logit = self.logit(view, view.mapping.to_copy(reported), NO_DESCRIPTORS)
-            finding = _finding(reported, score, calibration.mass, logit)
-            if score >= cut_off:
-                listed[rank] = finding
-            if counts and (evidence := calibration.evidence(score, logit)) > strongest:
-                strongest, decisive = evidence, {rank: finding}
-
-        probability = calibration.image.probability(strongest)
-        label: Label = "likely benign" if listed else "no mass found"
-        if probability >= calibration.image.threshold:
-            label = "suspicious"
-            if min_score is None:  # never flag an image without showing why
-                listed |= decisive
-        findings = tuple(listed[rank] for rank in sorted(listed))
-        normal = calibration.normal_image
-        classes = normal.three_classes(probability, emptiness(candidates)) if normal else None
-        return _Verdict(probability, calibration.image.threshold, label, findings, classes)
-
-
-def emptiness(candidates: list[Candidate]) -> float:
-    """The finder's evidence that an image is normal: the weakness of its best candidate."""
-    return -log_score(candidates[0].score if candidates else 0)
-
-
-def _finding(box: Box, score: float | None, scale: Scale, logit: float) -> Finding:
-    probability = scale.probability(logit)
-    label: Label = "suspicious" if probability >= scale.threshold else "likely benign"
-    return Finding(box.rounded(), score, probability, label)
+    def _weigh(self, view: View, candidates: list[Candidate], min_score: float | None) -> Verdict:
+        logit_of = partial(self.logit, view, descriptors=NO_DESCRIPTORS)
+        return of_candidates(view, candidates, logit_of, self.calibration, min_score)

@@ -9,7 +9,7 @@ from pydicom import uid
 from mammo_infer import Box
 from mammo_infer.geometry import Mapping
 from mammo_infer.images import read_image
-from mammo_infer.images.grey import stretch
+from mammo_infer.images.levels import stretch
 
 IN_PLACE = Mapping(0, 0, 1, 1)
 # A mark this near the cut-off may be listed for one copy and not for the other.

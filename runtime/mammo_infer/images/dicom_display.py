@@ -6,7 +6,7 @@ from pydicom import Dataset
 from pydicom.pixels.processing import apply_color_lut
 
 from mammo_infer.images.dicom_tags import first_item, functional_group, numbers, text
-from mammo_infer.images.grey import stretch, to_unsigned
+from mammo_infer.images.levels import stretch, to_unsigned
 
 
 def displayed(stored: np.ndarray, dataset: Dataset) -> np.ndarray:

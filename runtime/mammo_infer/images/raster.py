@@ -11,7 +11,8 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from mammo_infer.errors import OutOfScopeError
 from mammo_infer.images.codestreams import check_is_whole, jpeg_shape
-from mammo_infer.images.grey import TOO_MANY_PIXELS, GreyImage, check_size, to_unsigned
+from mammo_infer.images.grey import TOO_MANY_PIXELS, GreyImage, check_size
+from mammo_infer.images.levels import to_unsigned
 
 _MAX_TIFF_PAGES = 8
 # For each EXIF orientation: whether to transpose, then the steps down and across.

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from mammo_infer.images.grey import percentile
+from mammo_infer.images.levels import percentile
 
 
 def remove_border(pixels: np.ndarray, depth: float = 0.05, whiteness: float = 0.85) -> np.ndarray:

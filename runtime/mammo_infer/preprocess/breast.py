@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mammo_infer.geometry import Box
-from mammo_infer.images.grey import percentile, shrink
+from mammo_infer.images.levels import percentile, shrink
 
 _THUMBNAIL = 256
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mammo_infer.images.grey import shrink
+from mammo_infer.images.levels import shrink
 
 Window = tuple[slice, slice]
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from mammo_infer.geometry import Box
-from mammo_infer.images.grey import percentile, shrink, stretch
+from mammo_infer.images.levels import percentile, shrink, stretch
 
 _THUMBNAIL = 256
 # A piece this large, against the largest, is more of the scan: a shadow can cut one in two.

@@ -10,7 +10,7 @@ import numpy as np
 from mammo_infer.bundle import Part
 from mammo_infer.engines import EngineChoice
 from mammo_infer.geometry import Box, Mapping
-from mammo_infer.images.grey import shrink, stretch, without_glare
+from mammo_infer.images.levels import shrink, stretch, without_glare
 from mammo_infer.preprocess.breast import Breast, find_breast
 from mammo_infer.preprocess.margins import find_picture
 from mammo_infer.preprocess.scan_area import bounds, inside, scan_outline

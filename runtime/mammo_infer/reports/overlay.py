@@ -8,7 +8,7 @@ import numpy as np
 
 from mammo_infer.finder import HeatMap
 from mammo_infer.geometry import Box, Mapping
-from mammo_infer.images.grey import shrink, stretch, without_glare
+from mammo_infer.images.levels import shrink, stretch, without_glare
 from mammo_infer.reports.files import replacing
 from mammo_infer.reports.text import percent
 from mammo_infer.result import Result

@@ -14,7 +14,7 @@ from mammo_export.evaluation.decisions import Answer, columns, confusion, reliab
 from mammo_export.evaluation.detection import Marks, sensitivity_at
 from mammo_infer.geometry import Box, Mapping
 from mammo_infer.images import read_image
-from mammo_infer.images.grey import stretch, without_glare
+from mammo_infer.images.levels import stretch, without_glare
 from mammo_infer.preprocess.patches import cut_square
 
 _SIDE = 260

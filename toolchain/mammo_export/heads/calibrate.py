@@ -24,7 +24,8 @@ from mammo_export.reuse.base import base_model
 from mammo_export.stage import REPORT_FILE, Base, BundlePart, Folds, StageSettings, Views, progress, say
 from mammo_infer.calibration import DIGITS, Calibration, Scale, log_score
 from mammo_infer.descriptors import NO_DESCRIPTORS
-from mammo_infer.model import NO_EVIDENCE, Model, emptiness
+from mammo_infer.model import Model
+from mammo_infer.verdict import NO_EVIDENCE, emptiness
 
 # For each patient, a model that never saw them.
 Models = dict[str, Model]

@@ -9,7 +9,7 @@ from mammo_export.data.store import StoredImage
 from mammo_export.training import decoys
 from mammo_export.training.augment import log_uniform, vary_appearance
 from mammo_export.training.scanners import vary_scanner, with_marks
-from mammo_infer.images.grey import shrink, stretch
+from mammo_infer.images.levels import shrink, stretch
 from mammo_infer.preprocess.view import ViewSpec
 from mammo_infer.scope import SCAN_KINDS, thumbnail
 

@@ -9,7 +9,7 @@ from mammo_export.data.store import Lesion, StoredImage
 from mammo_export.training.augment import log_uniform, vary_appearance
 from mammo_export.training.decoys import DECOYS, clouds, scribble
 from mammo_infer.geometry import Box
-from mammo_infer.images.grey import shrink, stretch
+from mammo_infer.images.levels import shrink, stretch
 from mammo_infer.preprocess.patches import cut_square
 from mammo_infer.preprocess.view import ViewSpec
 from mammo_infer.scope import PICTURE_KINDS, thumbnail

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from mammo_export.data.store import Lesion, labels_of
 from mammo_export.data.ways import WAYS
+from mammo_export.evaluation.statistics import auc
 from mammo_export.networks.classifier import Classifier, Fusion
 from mammo_export.networks.framework import keras
 from mammo_infer.descriptors import Descriptors
@@ -32,22 +32,19 @@ def mean_logits(fusion: Fusion, features: np.ndarray, descriptors: Sequence[Desc
 
 def logits_by_way(classifier: Classifier, lesions: Sequence[Lesion]) -> dict[str, np.ndarray]:
     """A few lesions at a time, so that their features never fill the memory."""
-    logits: dict[str, list[float]] = {way: [] for way in WAYS}
-    for start in range(0, len(lesions), _CHUNK):
-        some = lesions[start : start + _CHUNK]
-        features = flip_features(classifier.backbone, classifier.patch, some)
-        for way, names in WAYS.items():
-            logits[way].extend(
-                mean_logits(classifier.fusion, features, [each.descriptors.only(names) for each in some])
-            )
-    return {way: np.array(values) for way, values in logits.items()}
+    chunks = [
+        _by_way(classifier.fusion, flip_features(classifier.backbone, classifier.patch, some), some)
+        for some in (lesions[start : start + _CHUNK] for start in range(0, len(lesions), _CHUNK))
+    ]
+    return {way: np.concatenate([chunk[way] for chunk in chunks]) for way in WAYS}
 
 
 def aucs(fusion: Fusion, features: np.ndarray, lesions: Sequence[Lesion]) -> dict[str, float]:
-    labels = labels_of(lesions)
+    return {way: auc(labels_of(lesions), logits) for way, logits in _by_way(fusion, features, lesions).items()}
+
+
+def _by_way(fusion: Fusion, features: np.ndarray, lesions: Sequence[Lesion]) -> dict[str, np.ndarray]:
     return {
-        way: float(
-            roc_auc_score(labels, mean_logits(fusion, features, [lesion.descriptors.only(names) for lesion in lesions]))
-        )
+        way: mean_logits(fusion, features, [each.descriptors.only(names) for each in lesions])
         for way, names in WAYS.items()
     }
