@@ -9,7 +9,7 @@ from benchmarks.networks import LITERT_FLOAT, NASNET, OURS
 from mammo_export.evaluation.tables import table
 from mammo_infer.board.timing import WHOLE_JOB
 
-MAX_MEGABYTES = {"bundle without ONNX": 8, "bundle": 14, "wheel": 14, "installation": 500}
+MAX_MEGABYTES = {"bundle without ONNX": 8, "bundle": 14, "wheel": 12, "installation": 500}
 Times = dict[str, dict[str, float]]
 
 
