@@ -59,7 +59,8 @@ def test_lime_points_at_what_the_answer_depends_on(model):
     pixels[215:245, 335:365] = 220
     view = replace(model.view.view(pixels), pixels=pixels)
     row, column = peak(lime(Corner(), view, Box(250, 250, 100, 100), NO_DESCRIPTORS, 100))
-    assert (210 + row * 180 / 128, 210 + column * 180 / 128) == pytest.approx((230, 350), abs=15)
+    scale = 180 / model.features.spec.size
+    assert (210 + row * scale, 210 + column * scale) == pytest.approx((230, 350), abs=15)
 
 
 def test_pointing_is_measured_against_chance_and_never_on_training_patients(export, run, manifest, tmp_path):
