@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MAMMOGRAM, ULTRASOUND = MODALITIES = "mammogram", "ultrasound"
+SIDES = {"L": "left", "LEFT": "left", "R": "right", "RIGHT": "right"}
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from pydicom import Dataset, uid
 
-from mammo_infer.facts import MAMMOGRAM, ULTRASOUND, Facts
+from mammo_infer.facts import MAMMOGRAM, SIDES, ULTRASOUND, Facts
 from mammo_infer.images.dicom_regions import region_spacing
 from mammo_infer.images.dicom_tags import first_item, functional_group, positive_numbers, text, words
 
-_SIDES = {"L": "left", "LEFT": "left", "R": "right", "RIGHT": "right"}
 # PS3.16 CID 4014: each view's SNOMED CT code, and the SNOMED RT code that older units write.
 _VIEWS = {
     "CC": ("399162004", "R-10242"),
@@ -74,7 +73,7 @@ def _side(dataset: Dataset) -> str | None:
         *(text(dataset, keyword) for keyword in ("ImageLaterality", "Laterality", "FrameLaterality")),
         text(functional_group(dataset, "FrameAnatomySequence"), "FrameLaterality"),
     )
-    return next((_SIDES[side] for side in stated if side in _SIDES), None)
+    return next((SIDES[side] for side in stated if side in SIDES), None)
 
 
 def _view(dataset: Dataset) -> str | None:

@@ -38,6 +38,7 @@ def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any
     answers, searched = [answer for _, answer in answered], [(subject, answer.result) for subject, answer in answered]
     _, _, flagged, patients = columns(answers)
     normal = np.array([subject.normal for subject, _ in searched], bool)
+    marks = np.array([len(result.findings) for _, result in searched])
     boxed = [(subject, result) for subject, result in searched if subject.fully_boxed and model.finder]
     every = [
         _match(subject, model.predict(subject.image, min_score=0))
@@ -48,11 +49,7 @@ def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any
         "normal": int(normal.sum()),
         "not_analysed": len(whole) - len(searched),
         "normals_flagged": mean_estimate(flagged[normal], patients[normal]),
-        "marks_on_normals": mean_estimate(
-            np.array([len(result.findings) for _, result in searched])[normal], patients[normal]
-        )
-        if model.finder
-        else None,
+        "marks_on_normals": mean_estimate(marks[normal], patients[normal]) if model.finder else None,
         "breasts": measure_breasts(answers),
         **_measure_marks(boxed, every),
         **_measure_locations(model, searched),

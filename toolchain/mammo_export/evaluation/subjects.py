@@ -9,12 +9,12 @@ from mammo_export.errors import DataError
 from mammo_export.evaluation.decisions import Answer
 from mammo_export.stage import progress, say
 from mammo_infer.errors import MammoError
+from mammo_infer.facts import SIDES
 from mammo_infer.geometry import Box
 from mammo_infer.images import read_image
 from mammo_infer.model import Model
 from mammo_infer.result import Result
 
-_SIDES = {"l": "left", "left": "left", "r": "right", "right": "right"}
 _SIZES = ((0.05, "0-5%"), (0.08, "5-8%"), (float("inf"), "8% or more"))
 
 
@@ -68,7 +68,7 @@ def load_subjects(model: Model, cases: list[Case], columns: dict[str, dict[str, 
         is_crop = view.is_crop_of_any(view.mapping.to_copy(box) for _, box in boxes)
         masses = [(case, box) for case, box in boxes if case.label != "normal" or model.calibration.normal_mass]
         cells = columns.get(rows[0].where, {})
-        side = grey.facts.side or _SIDES.get(cells.get("side", "").strip().lower())
+        side = grey.facts.side or SIDES.get(cells.get("side", "").strip().upper())
         projection = grey.facts.view or cells.get("view", "").strip().upper() or None
         subjects.append(
             Subject(Path(image), rows[0].patient, rows, masses, is_crop, view.source.side, side, projection)

@@ -113,13 +113,14 @@ def _for_masses(settings: Settings, lesions: list[Lesion], models: Models) -> Ca
     # A network that leans on descriptors says the same of all masses without them, which must not read as "benign".
     if has_both_classes and undescribed.probability(logits[labels > 0].max()) < undescribed.threshold:
         undescribed = fit_scale(labels, logits, settings.sensitivity)
-    if normal and not _normal_scale(normal):
+    normal_scale = _normal_scale(normal)
+    if normal and not normal_scale:
         say("  too few held-out patients are normal or benign, so the share between those two is not calibrated")
     return Calibration(
         undescribed,
         settings.scale(*np.array(described if has_both_classes else alone).T),
         malignant_share=round(float(labels_of(lesions).mean()), DIGITS),
-        normal_mass=_normal_scale(normal) or (Scale() if normal else None),
+        normal_mass=normal_scale or (Scale() if normal else None),
     )
 
 

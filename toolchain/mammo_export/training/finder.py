@@ -17,7 +17,7 @@ from mammo_export.networks.finder import build_finder
 from mammo_export.networks.framework import keras, start_afresh, tf
 from mammo_export.networks.weights import load_weights, save_weights
 from mammo_export.stage import FloatFinder, Views
-from mammo_export.training.finder_batches import finder_batch, outline_example
+from mammo_export.training.finder_batches import finder_example, outline_example
 from mammo_export.training.loop import Batch, TrainingSettings, train
 from mammo_infer.finder import STRIDE
 from mammo_infer.outline_finder import POINTS
@@ -59,7 +59,10 @@ def _train(
         patch, count = (
             (settings.patch, settings.batch) if step < (1 - settings.whole_share) * steps else (None, whole_batch)
         )
-        return finder_batch(images, canvas, patch, count, rng)
+        examples = [
+            finder_example(images[index], canvas, patch, rng) for index in rng.integers(len(images), size=count)
+        ]
+        return tuple(np.stack(arrays).astype(np.float32) for arrays in zip(*examples, strict=True))
 
     def loss(pixels: tf.Tensor, heat: tf.Tensor, geometry: tf.Tensor) -> tf.Tensor:
         maps = model(pixels, training=True)

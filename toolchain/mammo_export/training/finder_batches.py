@@ -16,15 +16,6 @@ from mammo_infer.preprocess.patches import INPUT_LIMIT, breast_canvas
 _ON_A_MASS = 0.6
 
 
-def finder_batch(
-    images: list[StoredImage], canvas_shape: tuple[int, int], patch: int | None, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, ...]:
-    examples = [
-        finder_example(images[index], canvas_shape, patch, rng) for index in rng.integers(len(images), size=count)
-    ]
-    return tuple(np.stack(arrays).astype(np.float32) for arrays in zip(*examples, strict=True))
-
-
 def finder_example(
     image: StoredImage, canvas_shape: tuple[int, int], patch: int | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
