@@ -19,8 +19,8 @@ from benchmarks.installed import Installation
 from benchmarks.jobs import onnx_agreement, time_jobs
 from benchmarks.networks import time_networks
 from benchmarks.report import faults, markdown
-from mammo_infer.bundle import Bundle
-from mammo_infer.images import read_image
+from mammo_infer.images.read import read_image
+from mammo_infer.parts.bundle import Bundle
 
 _LIBRARIES = "ai-edge-litert imagecodecs pydicom python-gdcm onnxruntime openvino tf-keras lightgbm"
 
@@ -77,7 +77,7 @@ def _setup(bundle: Bundle, image: Path, rounds: int) -> dict[str, str]:
             [f"Python {platform.python_version()}", f"OpenCV {cv2.__version__}"]
             + [f"{library} {version(library)}" for library in _LIBRARIES.split()]
         ),
-        "Model": f"{bundle.index['name']} {bundle.index['version']}",
+        "Model": f"{bundle.index.name} {bundle.index.version}",
         "Image": f"`{image.name}`, {_size(image)}, {rounds} rounds",
     }
 

@@ -10,7 +10,7 @@ import pydicom
 from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 
-from mammo_infer.images.dicom_decode import stored_values
+from mammo_infer.images.dicom.decode import stored_values
 
 ORIGINAL, JPEG_2000 = "as supplied", "JPEG 2000"
 _ENCODERS: dict[str, tuple[uid.UID, Callable[[np.ndarray], bytes | bytearray]]] = {

@@ -7,18 +7,18 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from mammo_infer.board.timing import Calls, interleaved
-from mammo_infer.bundle import Bundle
-from mammo_infer.descriptors import ENCODED_WIDTH
-from mammo_infer.heads.portable import PortableTrees
-from mammo_infer.heads.trees import TreeHead
-from mammo_infer.model import Model
+from mammo_infer.analysis.board.timing import Calls, interleaved
+from mammo_infer.analysis.model import Model
+from mammo_infer.domain.descriptors import ENCODED_WIDTH
+from mammo_infer.parts.bundle import Bundle
+from mammo_infer.parts.heads.portable import PortableTrees
+from mammo_infer.parts.heads.trees import TreeHead
 
 _NAN_IS_MISSING, _MISSING_GOES_LEFT = 8, 2
 
 
 def time_head(bundle: Bundle) -> dict[str, dict[str, float]]:
-    head, trees = Model.load().head, json.loads(bundle.read("head.json"))
+    head, trees = Model.load().masses.head, json.loads(bundle.read("head.json"))
     assert isinstance(head, TreeHead)
     row = np.random.default_rng(0).random(2 + ENCODED_WIDTH + len(head.embedding), np.float32).astype(float)
     booster = lightgbm.Booster(model_str=_as_lightgbm(trees, len(row)))

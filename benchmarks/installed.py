@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mammo_infer.board.timing import interleaved
+from mammo_infer.analysis.board.timing import interleaved
 
 _PROJECT = Path(__file__).resolve().parents[1]
 _IMPORTS = "import numpy, cv2, pydicom, click; import ai_edge_litert.interpreter"

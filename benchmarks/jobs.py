@@ -12,21 +12,25 @@ import pydicom
 from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
 from benchmarks.files import JPEG_2000, floor
-from mammo_infer.board.timing import Calls, interleaved, stages
-from mammo_infer.images.grey import GreyImage
+from mammo_infer.analysis.board.timing import Calls, interleaved, stages
+from mammo_infer.analysis.model import Model
+from mammo_infer.domain.image import Image
+from mammo_infer.domain.request import Request
 from mammo_infer.images.levels import stretch
-from mammo_infer.model import Model
-from mammo_infer.request import Request
 
 FLOOR, CAREFUL, THREADED = "floor", "careful script", "whole job, 2 threads"
 
 
-def read_carefully(path: Path, _threads: int, _modality: str) -> GreyImage:
+def read_carefully(path: Path) -> Image:
     """As pydicom's guide has it, with GDCM and OpenJPEG as its decoders."""
     dataset = pydicom.dcmread(path)
     shown = apply_voi_lut(apply_modality_lut(dataset.pixel_array, dataset), dataset).astype(np.float32)
     scale = 1024 / max(shown.shape)
-    return GreyImage(stretch(cv2.resize(shown, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)))
+    return Image(stretch(cv2.resize(shown, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)))
+
+
+def _careful_script(model: Model, path: Path) -> None:
+    model.examine_image(str(path), read_carefully(path), Request())
 
 
 def time_jobs(files: dict[str, Path], rounds: int) -> dict[str, dict[str, Any]]:
@@ -34,7 +38,7 @@ def time_jobs(files: dict[str, Path], rounds: int) -> dict[str, dict[str, Any]]:
     model, threaded, onnx = Model.load(), Model.load(threads=2), Model.load(engine="onnx")
     calls: dict[tuple[str, str], Callable[[], object]] = {}
     for name, path in files.items():
-        careful = partial(onnx.examine, path, Request(), read_carefully)
+        careful = partial(_careful_script, onnx, path)
         each: Calls = {FLOOR: partial(floor, path), **stages(model, path), CAREFUL: careful}
         if name == JPEG_2000:
             each[THREADED] = partial(threaded.predict, path)

@@ -8,14 +8,15 @@ import numpy as np
 import openvino
 from ai_edge_litert.interpreter import Interpreter
 
-from mammo_export.export.convert import export_network
-from mammo_export.export.graph import Graph, runs_whole_in_xnnpack
+from mammo_export.int8.convert import export_network
+from mammo_export.int8.graph import Graph, runs_whole_in_xnnpack
 from mammo_export.networks.backbones import build_backbone
 from mammo_export.networks.framework import keras, tf
-from mammo_export.recipe_files import read_recipe
-from mammo_infer.board.timing import Calls, interleaved
-from mammo_infer.bundle import Bundle
+from mammo_export.runner.recipe_files import read_recipe
+from mammo_infer.analysis.board.timing import Calls, interleaved
 from mammo_infer.engines import litert, onnx
+from mammo_infer.parts.bundle import Bundle
+from mammo_infer.parts.classifier import FeatureSettings
 
 OURS, LITERT_FLOAT, NASNET, TEACHER = "LiteRT int8", "LiteRT float", "NASNetMobile", "Keras teacher"
 
@@ -24,7 +25,7 @@ def time_networks(bundle: Bundle, scratch: Path, rounds: int) -> dict[str, dict[
     """The teacher and NASNetMobile have random weights, which take the same time as trained ones."""
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    size = bundle.index["parts"]["features"]["patch"]["size"]
+    size = bundle.mass_parts["features"].settings(FeatureSettings).patch.size
     patches = np.random.default_rng(0).standard_normal((4, size, size, 1), np.float32)
     nasnet = build_backbone("nasnet_mobile", size, pretrained=False)
     export_network(keras.Model(nasnet.input, {"out": nasnet.output}), ["out"], [{"patch": patches}], scratch, NASNET)

@@ -6,8 +6,8 @@ from typing import Any
 from benchmarks.files import JPEG_2000
 from benchmarks.jobs import CAREFUL, FLOOR, THREADED
 from benchmarks.networks import LITERT_FLOAT, NASNET, OURS
-from mammo_export.evaluation.tables import table
-from mammo_infer.board.timing import WHOLE_JOB
+from mammo_export.templates.tables import table
+from mammo_infer.analysis.board.timing import WHOLE_JOB
 
 MAX_MEGABYTES = {"bundle without ONNX": 8, "bundle": 14, "wheel": 12, "installation": 500}
 Times = dict[str, dict[str, float]]

@@ -9,10 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mammo_export.evaluation.tables import table
-from mammo_infer.images import read_image
+from mammo_export.templates.tables import table
+from mammo_infer.analysis.model import Model
 from mammo_infer.images.levels import stretch
-from mammo_infer.model import Model
+from mammo_infer.images.read import read_image
 
 _COPIES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "Padded": lambda pixels: np.pad(pixels, 100),

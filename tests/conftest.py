@@ -11,22 +11,22 @@ import pytest
 from phantoms import scan_phantom
 
 from mammo_infer import Model
-from mammo_infer.images import read_image
 from mammo_infer.images.levels import shrink
+from mammo_infer.images.read import read_image
 
 # The slow files start first, so that the workers end together. While one builds the `run` fixture for the first file,
 # the other takes files that don't need it.
 FIRST = [
-    "toolchain/test_modes.py",
-    "toolchain/test_resuming.py",
-    "toolchain/test_methods.py",
-    "toolchain/test_networks.py",
-    "toolchain/test_ultrasound.py",
-    "clinic/test_node.py",
-    "toolchain/test_run.py",
-    "toolchain/test_loop.py",
-    "toolchain/test_compare.py",
-    "toolchain/test_explain.py",
+    "toolchain/runner/test_modes.py",
+    "toolchain/runner/test_resuming.py",
+    "toolchain/stages/test_methods.py",
+    "toolchain/networks/test_networks.py",
+    "toolchain/stages/test_ultrasound.py",
+    "runtime/service/test_node.py",
+    "toolchain/stages/test_mammogram.py",
+    "toolchain/training/test_loop.py",
+    "toolchain/comparing/test_compare.py",
+    "toolchain/explaining/test_explain.py",
 ]
 
 

@@ -6,6 +6,9 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 
+from mammo_infer.modalities.mammogram import MAMMOGRAM
+from mammo_infer.modalities.reading import read_as
+
 
 def jpeg2000(pixels, bits, container="J2K"):
     return imagecodecs.jpeg2k_encode(pixels, codecformat=container, reversible=True, bitspersample=bits)
@@ -106,3 +109,7 @@ def write_study_image(path, pixels, *arguments, **tags):
     """With the UIDs and dates that a PACS wants."""
     study = {"StudyInstanceUID": uid.generate_uid(), "SeriesInstanceUID": uid.generate_uid(), "StudyID": "1"}
     return write_dicom(path, pixels, *arguments, **study | {"StudyTime": "0900", "InstanceNumber": 1} | tags)
+
+
+def read_mammogram(path):
+    return read_as(path, MAMMOGRAM)

@@ -12,11 +12,12 @@ import cv2
 import numpy as np
 
 from mammo_export.data.cases import Case, read_cases, write_manifest
-from mammo_infer.descriptors import NO_DESCRIPTORS
-from mammo_infer.geometry import Box
-from mammo_infer.images import read_image
+from mammo_infer.domain.descriptors import NO_DESCRIPTORS
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.view import View
+from mammo_infer.images.read import read_image
 from mammo_infer.preprocess.patches import cut_square
-from mammo_infer.preprocess.view import View, ViewSpec
+from mammo_infer.preprocess.view import ViewSpec
 
 SIZE, CONTEXT, TRIES = 128, 1.8, 50
 

@@ -7,9 +7,9 @@ from threading import Thread
 
 import numpy as np
 
-from mammo_export.cli import main
-from mammo_export.search.optimizer import Problem
-from mammo_export.search.optimizers import OPTIMIZERS
+from mammo_export.commands.main import main
+from mammo_export.optimizers.optimizer import Problem
+from mammo_export.optimizers.table import OPTIMIZERS
 
 
 class Borrowed:

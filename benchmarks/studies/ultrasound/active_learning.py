@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from mammo_export.cli import main as mammo_export
-from mammo_export.comparing.significance import analyse
+from mammo_export.commands.main import main as mammo_export
 from mammo_export.data.cases import CLASSES, Case, read_cases, write_manifest
 from mammo_export.data.folds import patient_folds
-from mammo_export.files import read_json, write_json
+from mammo_export.metrics.significance import analyse
+from mammo_export.workspace.files import read_json, write_json
 from mammo_infer import Model
-from mammo_infer.manifest import read_manifest
+from mammo_infer.inputs.manifest import read_manifest
 
 SEEDS, FIRST_OF_A_CLASS, ROUNDS, BATCH = 5, 30, 3, 60
 LABELS = [len(CLASSES) * FIRST_OF_A_CLASS + BATCH * each for each in range(ROUNDS + 1)]

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from mammo_export.data.cases import Case, to_case, write_manifest
-from mammo_export.data.split import TEST, locked_away
-from mammo_infer.manifest import read_manifest
+from mammo_export.data.roles import TEST, locked_away
+from mammo_infer.inputs.manifest import read_manifest
 
 HOSPITALS = ("busi", "bus-uclm")
 

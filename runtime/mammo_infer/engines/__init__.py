@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
 
-from mammo_infer.bundle import Part
-from mammo_infer.errors import UsageError
+from mammo_infer.domain.errors import UsageError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -25,7 +24,7 @@ class EngineChoice:
     providers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.name not in ENGINES or self.threads < 1:
+        if self.name not in ENGINES or not isinstance(self.threads, int) or self.threads < 1:
             raise UsageError(f"the engine is {' or '.join(ENGINES)}, with at least one thread")
         if self.providers and self.name != "onnx":
             raise UsageError("a provider belongs to ONNX Runtime; add --engine onnx")
@@ -38,10 +37,14 @@ class EngineChoice:
 
         return replace(self, providers=find_providers(self.providers))
 
-    def load(self, part: Part) -> Network:
+    @property
+    def file_key(self) -> str:
+        return ENGINES[self.name]
+
+    def load(self, content: bytes) -> Network:
         engine = import_module(f"{__name__}.{self.name}").Engine
         options = {"providers": self.providers} if self.providers else {}
-        network: Network = engine(part.read(ENGINES[self.name]), self.threads, **options)
+        network: Network = engine(content, self.threads, **options)
         return network
 
     def __str__(self) -> str:

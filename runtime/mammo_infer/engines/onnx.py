@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from mammo_infer.errors import MissingExtraError, UsageError
+from mammo_infer.domain.errors import MissingExtraError, UsageError
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it would report to its maker, and reads this only on import
 try:

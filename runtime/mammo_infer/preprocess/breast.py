@@ -1,27 +1,13 @@
 """Find the breast among background and film labels."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
-from mammo_infer.geometry import Box
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.view import Breast
 from mammo_infer.images.levels import percentile, shrink
 
 _THUMBNAIL = 256
-
-
-@dataclass(frozen=True)
-class Breast:
-    mask: np.ndarray
-    box: Box
-    faces_left: bool
-    mean: float
-    spread: float
-
-    def touches(self, box: Box) -> bool:
-        x, y, width, height = (int(value) for value in box.rounded())
-        return bool(self.mask[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)].any())
 
 
 def find_breast(pixels: np.ndarray) -> Breast:

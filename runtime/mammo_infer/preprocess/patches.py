@@ -1,15 +1,15 @@
 """Cut the networks' inputs from a view."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import cv2
 import numpy as np
+from msgspec import Meta, Struct, to_builtins
 
-from mammo_infer.geometry import Box, Mapping
+from mammo_infer.domain.geometry import Box, Mapping
+from mammo_infer.domain.view import View
 from mammo_infer.preprocess.steps import Step, apply_steps
-from mammo_infer.preprocess.view import View
 
 # Network inputs are z-scores clipped to this, which fixes their int8 scale.
 INPUT_LIMIT = 4.0
@@ -17,16 +17,15 @@ INPUT_LIMIT = 4.0
 _FLIPS = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
 
 
-@dataclass(frozen=True)
-class PatchSpec:
+class PatchSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A square `context` times the lesion's long side, scaled to `size` and passed through `steps`.
 
     With `stretch`, the window has the lesion's own proportions, and is stretched into the square. An `upright`
     patch is never turned upside down: in ultrasound, a shadow falls below what casts it.
     """
 
-    size: int
-    context: float
+    size: Annotated[int, Meta(gt=0)]
+    context: Annotated[float, Meta(gt=0)]
     steps: list[Step]
     stretch: bool = False
     upright: bool = False
@@ -36,7 +35,7 @@ class PatchSpec:
         return _FLIPS[::2] if self.upright else _FLIPS
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value is not False}
+        return dict(to_builtins(self))
 
     def window(self, view: View, lesion: Box) -> Box:
         if self.stretch:

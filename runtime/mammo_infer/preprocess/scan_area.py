@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mammo_infer.geometry import Box
+from mammo_infer.domain.geometry import Box
 from mammo_infer.images.levels import percentile, shrink, stretch
 
 _THUMBNAIL = 256

@@ -1,67 +1,17 @@
-"""The working copy of an image, on which everything else is done."""
+"""From an image's pixels to its view."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import cv2
 import numpy as np
 
-from mammo_infer.bundle import Part
-from mammo_infer.engines import EngineChoice
-from mammo_infer.geometry import Box, Mapping
+from mammo_infer.domain.geometry import Box, Mapping
+from mammo_infer.domain.view import Breast, ScanView, View
 from mammo_infer.images.levels import shrink, stretch, without_glare
-from mammo_infer.preprocess.breast import Breast, find_breast
+from mammo_infer.preprocess.breast import find_breast
 from mammo_infer.preprocess.margins import find_picture
 from mammo_infer.preprocess.scan_area import bounds, inside, scan_outline
 from mammo_infer.preprocess.steps import Step, apply_steps
-
-# An image is a lesion crop, with no breast to measure the lesion by, if it is tiny or its box spans most of it.
-MIN_WHOLE_SIDE, _MIN_SCAN_SIDE = 256, 96
-_CROP_SHARE = 0.55
-
-
-@dataclass(frozen=True)
-class View:
-    """16-bit pixels without padding or borders, at the scale that the networks were trained on."""
-
-    pixels: np.ndarray
-    mapping: Mapping
-    source: Box
-    breast: Breast
-
-    @property
-    def frame(self) -> Box:
-        return Box(0, 0, self.pixels.shape[1], self.pixels.shape[0])
-
-    @property
-    def is_tiny(self) -> bool:
-        return self.source.side < MIN_WHOLE_SIDE
-
-    def is_crop_of(self, lesion: Box) -> bool:
-        return self.is_tiny or self.mapping.to_source(lesion).side > _CROP_SHARE * self.source.side
-
-    def is_crop_of_any(self, lesions: Iterable[Box]) -> bool:
-        return self.is_tiny or any(map(self.is_crop_of, lesions))
-
-    def as_reported(self, candidate: Box) -> Box:
-        """In whole pixels of the input. A mass is judged by this, so that giving it back as --roi changes nothing."""
-        return self.mapping.to_source(candidate.intersection(self.frame)).rounded()
-
-    def relative_size(self, lesion: Box) -> float:
-        """The lesion's size as a share of the breast's, or NaN on a crop."""
-        return float("nan") if self.is_crop_of(lesion) else (lesion.area / self.breast.box.area) ** 0.5
-
-
-class ScanView(View):
-    """Of ultrasound: tissue from edge to edge with the skin at the top, which a lesion may nearly fill."""
-
-    @property
-    def is_tiny(self) -> bool:
-        return self.source.side < _MIN_SCAN_SIDE
-
-    def is_crop_of(self, lesion: Box) -> bool:
-        return self.is_tiny
 
 
 @dataclass(frozen=True)
@@ -71,15 +21,6 @@ class ViewSpec:
     size: int
     steps: list[Step]
     whole: bool = False
-    modality: ClassVar[str] = "mammogram"
-
-    @classmethod
-    def load(cls, part: Part, _engine: EngineChoice) -> "ViewSpec":
-        return cls(part.spec["size"], part.spec["steps"], part.spec["kind"].startswith("whole"))
-
-    @property
-    def kind(self) -> str:
-        return "whole" if self.whole else "trimmed"
 
     def view(self, pixels: np.ndarray) -> View:
         rows, columns = find_picture(pixels)
@@ -92,11 +33,7 @@ class ViewSpec:
 
 
 class ScanViewSpec(ViewSpec):
-    modality = "ultrasound"
-
-    @property
-    def kind(self) -> str:
-        return "whole-scan" if self.whole else "scan"
+    """Of ultrasound: the scan alone, without the screen around it."""
 
     def view(self, pixels: np.ndarray) -> View:
         outline = scan_outline(pixels)

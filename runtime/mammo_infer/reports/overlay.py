@@ -6,12 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mammo_infer.finder import HeatMap
-from mammo_infer.geometry import Box, Mapping
+from mammo_infer.domain.geometry import Box, Mapping
+from mammo_infer.domain.result import Result
+from mammo_infer.domain.view import HeatMap
 from mammo_infer.images.levels import shrink, stretch, without_glare
 from mammo_infer.reports.files import replacing
 from mammo_infer.reports.text import percent
-from mammo_infer.result import Result
 
 _LONG_SIDE, _MIN_WIDTH, _CAPTION_HEIGHT = 1200, 560, 84
 # Blue, green, red. Orange and sky blue stay apart for colour-blind readers.

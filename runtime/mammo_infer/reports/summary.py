@@ -3,11 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from mammo_infer.reports.text import percent, printable
-from mammo_infer.result import Result
-from mammo_infer.two_views import combine_views
-
-_WORST_FIRST = ("suspicious", "likely benign", "no mass found")
+from mammo_infer.analysis.two_views import combine_views
+from mammo_infer.domain.result import LABELS_WORST_FIRST, Result
+from mammo_infer.domain.text import printable
+from mammo_infer.reports.text import percent
 
 
 @dataclass
@@ -21,7 +20,7 @@ class _Breast:
         analysed = self.labels.total()
         if not analysed:
             return f"NOT ANALYSED ({self.not_analysed} file(s))"
-        worst = next(label for label in _WORST_FIRST if self.labels[label])
+        worst = next(label for label in LABELS_WORST_FIRST if self.labels[label])
         highest = percent(max(map(_chance, self.highest.values())))
         text = f"{worst.upper()} in {self.labels[worst]} of {analysed} image(s), highest chance {highest}"
         if tagged and (both := combine_views(self.highest.values())) is not None:
@@ -69,7 +68,7 @@ class Summary:
                 lines.append(f"    {name}: {study.breasts[side].describe(side in ('left', 'right'))}")
         if self._ungrouped:
             lines.append(f"  {self._ungrouped} input(s) name no study, and are only counted below.")
-        counts = [f"{self._labels[label]} {label}" for label in _WORST_FIRST]
+        counts = [f"{self._labels[label]} {label}" for label in LABELS_WORST_FIRST]
         counts += [f"{self.statuses['refused']} refused", f"{self.statuses['error']} unreadable"]
         return "\n".join([*lines, f"  {self.statuses.total()} in all: {', '.join(counts)}."])
 

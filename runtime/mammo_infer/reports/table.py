@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from mammo_infer.errors import UsageError
+from mammo_infer.domain.errors import UsageError
+from mammo_infer.domain.result import Result
 from mammo_infer.reports.spreadsheet import csv_writer
-from mammo_infer.result import Result
 
 _OF_RESULT = ("path", "status", "label", "probability", "threshold", "side", "view", "reason", "overlay")
 _OF_FINDING = ("x", "y", "width", "height", "width_mm", "height_mm", "finding_score", "finding_probability")

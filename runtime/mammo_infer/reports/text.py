@@ -1,8 +1,7 @@
 """Results in words."""
 
-import re
-
-from mammo_infer.result import Finding, Result
+from mammo_infer.domain.result import Finding, Result
+from mammo_infer.domain.text import printable
 
 LIMITS = "Research software, not a medical device. It looks for masses only, not for calcifications."
 MISSED = "This does not mean that the breast is healthy: masses can be missed."
@@ -35,7 +34,7 @@ def describe(result: Result) -> str:
         lines = [f"Whole image: {chance} chance of a malignant mass {flagged}."]
         for number, finding in enumerate(result.findings, 1):
             lines += [
-                f"{number}. Possible mass, {_place(finding, result)}, finder score {finding.score:.2f}",
+                f"{number}. Possible {finding.kind}, {_place(finding, result)}, finder score {finding.score:.2f}",
                 f"   {finding.label.capitalize()}: {percent(finding.probability)} chance of cancer, if it is a mass.",
             ]
         if result.label == "suspicious" and all(finding.label != "suspicious" for finding in result.findings):
@@ -44,14 +43,10 @@ def describe(result: Result) -> str:
             lines.append(MISSED)
     if result.probabilities:
         lines.append("By class: " + ", ".join(f"{name} {percent(each)}" for name, each in result.probabilities.items()))
+    lines += [f"{name.capitalize()}: {grade}" for name, grade in result.grades.items()]
     lines += [*result.notes, *([f"Overlay: {result.overlay}"] if result.overlay else [])]
     lines += [f"DICOM report: {result.sr}"] if result.sr else []
     return "\n  ".join(map(printable, [f"{title}: {str(result.label).upper()}", *lines]))
-
-
-def printable(text: str) -> str:
-    """With control characters and undecodable bytes escaped, so that a file's name can't drive the terminal."""
-    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def percent(share: float | None) -> str:

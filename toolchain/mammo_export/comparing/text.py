@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mammo_export.evaluation.tables import plain, table
+from mammo_export.templates.tables import plain, table
 
 
 def comparison_text(results: dict[str, Any], wanted: list[str]) -> str:
@@ -35,7 +35,7 @@ def _figure(analysis: dict[str, Any]) -> list[str]:
         sections.append(
             table(["First", "Second", "First less second", "Paired t-test p", "Holm's p", "Cohen's d"], tests)
         )
-    for key, title in (("anova", "One-way ANOVA"), ("repeated_measures_anova", "Repeated-measures ANOVA")):
+    for key, title in (("anova", "One-set_name ANOVA"), ("repeated_measures_anova", "Repeated-measures ANOVA")):
         if test := analysis[key]:
             sections.append(
                 f"{title}: F({test['degrees'][0]}, {test['degrees'][1]}) = {test['f']:.2f}, p = {test['p']:.3g}.\n"

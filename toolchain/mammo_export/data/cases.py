@@ -11,14 +11,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mammo_export.errors import DataError
-from mammo_export.files import read_json, write_json
-from mammo_infer.descriptors import DESCRIPTOR_NAMES, Descriptors
-from mammo_infer.errors import MammoError
-from mammo_infer.geometry import Box
-from mammo_infer.images import read_image
-from mammo_infer.manifest import BOX_COLUMNS, Row, read_manifest
-from mammo_infer.preprocess.view import View
+from mammo_export.workspace.errors import DataError
+from mammo_export.workspace.files import read_json, write_json
+from mammo_infer.domain.descriptors import DESCRIPTOR_NAMES, Descriptors
+from mammo_infer.domain.errors import MammoError
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.view import View
+from mammo_infer.inputs.manifest import BOX_COLUMNS, Row, read_manifest
+from mammo_infer.modalities import DEFAULT_MODALITY, modality_named
+from mammo_infer.modalities.reading import read_as
 from mammo_infer.reports.spreadsheet import csv_writer
 
 CASES_FILE = "cases.json"
@@ -59,7 +60,7 @@ class Case:
 
     def read_mask(self) -> np.ndarray:
         try:
-            mask = read_image(Path(str(self.mask))).pixels
+            mask = read_as(str(self.mask), modality_named(DEFAULT_MODALITY)).pixels
         except MammoError as error:
             raise DataError(f"{self.where}: {self.mask}: {error}") from error
         return (mask > mask.max() / 2).astype(np.uint8)

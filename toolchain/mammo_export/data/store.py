@@ -10,13 +10,14 @@ import cv2
 import numpy as np
 
 from mammo_export.data.cases import load_descriptors, worst_label
-from mammo_export.files import read_json
-from mammo_infer.descriptors import NO_DESCRIPTORS, Descriptors
-from mammo_infer.geometry import Box, Mapping
-from mammo_infer.preprocess.breast import Breast
-from mammo_infer.preprocess.view import ScanView, View
+from mammo_export.workspace.files import read_json
+from mammo_export.workspace.parts import stage_modality
+from mammo_infer.domain.descriptors import NO_DESCRIPTORS, Descriptors
+from mammo_infer.domain.geometry import Box, Mapping
+from mammo_infer.domain.modality import Modality
+from mammo_infer.domain.view import Breast, View
 
-INDEX_FILE = "index.json"
+VIEWS_FILE = "index.json"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Lesion:
 class StoredImage:
     folder: Path
     record: dict[str, Any]
+    modality: Modality
 
     @property
     def patient(self) -> str:
@@ -46,11 +48,6 @@ class StoredImage:
     @property
     def is_crop(self) -> bool:
         return bool(self.record["is_crop"])
-
-    @property
-    def is_scan(self) -> bool:
-        """Whether it is ultrasound."""
-        return "scan" in self.record
 
     @cached_property
     def lesions(self) -> list[Lesion]:
@@ -106,8 +103,8 @@ class StoredImage:
         record, stem = self.record, self.folder / self.record["stem"]
         mask = np.load(f"{stem}-mask.npy", mmap_mode="r")
         breast = Breast(mask, Box(*record["breast"][0]), *record["breast"][1:])
-        kind = ScanView if self.is_scan else View
-        return kind(np.load(f"{stem}.npy", mmap_mode="r"), Mapping(*record["mapping"]), Box(*record["source"]), breast)
+        pixels = np.load(f"{stem}.npy", mmap_mode="r")
+        return self.modality.view_class(pixels, Mapping(*record["mapping"]), Box(*record["source"]), breast)
 
 
 def lesion_record(box: Box, label: str, descriptors: Descriptors = NO_DESCRIPTORS, **flags: bool) -> dict[str, Any]:
@@ -116,11 +113,13 @@ def lesion_record(box: Box, label: str, descriptors: Descriptors = NO_DESCRIPTOR
 
 
 def load_images(folder: Path, roles: Iterable[str]) -> list[StoredImage]:
-    wanted = set(roles)
-    return [StoredImage(folder, record) for record in read_json(folder / INDEX_FILE) if record["role"] in wanted]
+    wanted, modality = set(roles), stage_modality(folder)
+    return [
+        StoredImage(folder, record, modality) for record in read_json(folder / VIEWS_FILE) if record["role"] in wanted
+    ]
 
 
-def load_mammograms(folder: Path, roles: Iterable[str]) -> list[StoredImage]:
+def load_whole_images(folder: Path, roles: Iterable[str]) -> list[StoredImage]:
     return [image for image in load_images(folder, roles) if not image.is_crop]
 
 

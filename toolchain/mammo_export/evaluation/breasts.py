@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mammo_export.evaluation.decisions import Answer
-from mammo_export.evaluation.statistics import auc_estimate, auc_gain
-from mammo_infer.two_views import combine_views
+from mammo_export.metrics.statistics import auc_estimate, auc_gain
+from mammo_infer.analysis.two_views import combine_views
 
 
 def measure_breasts(answers: list[Answer]) -> dict[str, Any] | None:

@@ -1,18 +1,20 @@
 """How good a set of answers is: its ranking, its flags and its probabilities, overall and by group."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mammo_export.data.cases import CLASSES, Case
-from mammo_export.evaluation.statistics import auc_estimate, calibration_slope, estimate, flag_rates
-from mammo_infer.geometry import Box
-from mammo_infer.result import Result
+from mammo_export.data.subjects import Subject
+from mammo_export.metrics.agreement import agreement, calibration_error, class_agreement, confusion
+from mammo_export.metrics.statistics import auc_estimate, calibration_slope, estimate, flag_rates
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.result import Result
 
-_BINS = 10
+_SIZES = ((0.05, "0-5%"), (0.08, "5-8%"), (float("inf"), "8% or more"))
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,19 @@ class Answer:
     masses: list[Box]
     result: Result
     groups: dict[str, str | None]
+
+    @classmethod
+    def of(cls, subject: Subject, result: Result, mass: tuple[Case, Box] | None = None) -> "Answer":
+        """The result for one of the subject's masses, or for all of it."""
+        worst = max(subject.cases, key=lambda case: CLASSES.index(case.label))
+        case, boxes = (mass[0], [mass[1]]) if mass else (worst, [box for _, box in subject.masses])
+        share = max((box.side / subject.length for box in boxes if not subject.is_crop), default=None)
+        groups = {
+            "Density": " ABCD"[case.descriptors.density or 0].strip(),
+            "View": subject.view,
+            "Size, of the image's long side": next((name for limit, name in _SIZES if share and share < limit), None),
+        }
+        return cls(case, boxes, replace(result, side=subject.side, view=subject.view), groups)
 
     @property
     def patient(self) -> str:
@@ -51,35 +66,6 @@ def columns(answers: list[Answer]) -> tuple[np.ndarray, ...]:
     return tuple(np.array([getattr(answer, name) for answer in answers], kind) for name, kind in kinds.items())
 
 
-def confusion(labels: np.ndarray, flagged: np.ndarray) -> np.ndarray:
-    """A row for each truth and a column for each answer, with benign first."""
-    return np.bincount(2 * labels + flagged, minlength=4).reshape(2, 2)
-
-
-def agreement(counts: np.ndarray) -> dict[str, float]:
-    """From a confusion matrix, since scikit-learn's checks would take most of the time of thousands of resamples."""
-    right, malignant, flagged = counts[1, 1], counts[1].sum(), counts[:, 1].sum()
-    if not counts.sum(axis=1).all():
-        return dict.fromkeys(("accuracy", "f1", "kappa", "mcc", "precision"), np.nan)
-    of_cancers = {"f1": 2 * right / (malignant + flagged), "precision": right / flagged if flagged else np.nan}
-    return class_agreement(counts) | of_cancers
-
-
-def reliability(labels: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each tenth of the scale that was used: the mean probability, the share that was malignant, and the count."""
-    bins = np.minimum((probabilities * _BINS).astype(int), _BINS - 1)
-    counts = np.bincount(bins)
-    said, found = (np.bincount(bins, values)[counts > 0] / counts[counts > 0] for values in (probabilities, labels))
-    return said, found, counts[counts > 0]
-
-
-def calibration_error(labels: np.ndarray, probabilities: np.ndarray) -> float:
-    if labels.all() or not labels.any():
-        return np.nan
-    said, found, counts = reliability(labels, probabilities)
-    return float(np.average(np.abs(said - found), weights=counts))
-
-
 def measure_answers(answers: list[Answer]) -> dict[str, Any]:
     labels, probabilities, flagged, patients = columns(answers)
     counts = confusion(labels, flagged)
@@ -95,20 +81,6 @@ def measure_answers(answers: list[Answer]) -> dict[str, Any]:
         "confusion": counts.tolist(),
         **({"three_classes": _measure_classes(answers)} if answers and answers[0].result.probabilities else {}),
     }
-
-
-def class_agreement(counts: np.ndarray) -> dict[str, float]:
-    """For any number of classes. F1 is the mean over the classes, and MCC is Gorodkin's."""
-    right, total = np.trace(counts), float(counts.sum())
-    true, said = counts.sum(axis=1, dtype=float), counts.sum(axis=0, dtype=float)
-    excess, present = right * total - true @ said, true + said > 0
-    ratios = {
-        "accuracy": (right, total),
-        "f1": ((2 * np.diag(counts)[present] / (true + said)[present]).sum(), present.sum()),
-        "kappa": (excess, total**2 - true @ said),
-        "mcc": (excess, ((total**2 - said @ said) * (total**2 - true @ true)) ** 0.5),
-    }
-    return {name: float(above / below) if below else np.nan for name, (above, below) in ratios.items()}
 
 
 def _measure_classes(answers: list[Answer]) -> dict[str, Any]:

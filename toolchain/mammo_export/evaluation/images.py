@@ -4,26 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from mammo_export.data.subjects import Subject
 from mammo_export.evaluation.breasts import measure_breasts
 from mammo_export.evaluation.decisions import Answer, columns, measure_answers, measure_groups
-from mammo_export.evaluation.detection import Marks, sensitivity_at
-from mammo_export.evaluation.statistics import Estimate, estimate, mean_estimate
-from mammo_export.evaluation.subjects import Subject
-from mammo_export.stage import progress, say
-from mammo_infer.images import read_image
-from mammo_infer.model import Model
-from mammo_infer.result import Result
+from mammo_export.metrics.detection import Marks, sensitivity_at
+from mammo_export.metrics.statistics import Estimate, estimate, mean_estimate
+from mammo_export.workspace.progress import progress, say
+from mammo_infer.analysis.model import Model
+from mammo_infer.domain.result import Result
 
 FALSE_ALARM_RATES = (0.5, 1, 2)
 
 
 def answer_images(model: Model, subjects: list[Subject]) -> list[tuple[Subject, Answer]]:
-    whole = [subject for subject in subjects if not subject.is_crop and (model.finder or model.view.whole)]
+    whole = [subject for subject in subjects if not subject.is_crop and not model.masses.needs_a_box]
     answered = []
     for subject in progress(whole, "whole images", disable=not whole):
         result = model.predict(subject.image)
         if result.status == "ok":
-            answered.append((subject, subject.answer(result)))
+            answered.append((subject, Answer.of(subject, result)))
         else:
             say(f"{subject.cases[0].where}: left out: {result.reason}")
     return answered
@@ -32,14 +31,14 @@ def answer_images(model: Model, subjects: list[Subject]) -> list[tuple[Subject, 
 def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any] | None, list[Answer], list[Marks]]:
     """The figures, each image's answer, and all of the finder's candidates."""
     whole = [subject for subject in subjects if not subject.is_crop]
-    if not (whole and (model.finder or model.view.whole)):
+    if not whole or model.masses.needs_a_box:
         return None, [], []
     answered = answer_images(model, whole)
     answers, searched = [answer for _, answer in answered], [(subject, answer.result) for subject, answer in answered]
     _, _, flagged, patients = columns(answers)
     normal = np.array([subject.normal for subject, _ in searched], bool)
     marks = np.array([len(result.findings) for _, result in searched])
-    boxed = [(subject, result) for subject, result in searched if subject.fully_boxed and model.finder]
+    boxed = [(subject, result) for subject, result in searched if subject.fully_boxed and model.masses.finder]
     every = [
         _match(subject, model.predict(subject.image, min_score=0))
         for subject, _ in progress(boxed, "candidates", disable=not boxed)
@@ -49,7 +48,7 @@ def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any
         "normal": int(normal.sum()),
         "not_analysed": len(whole) - len(searched),
         "normals_flagged": mean_estimate(flagged[normal], patients[normal]),
-        "marks_on_normals": mean_estimate(marks[normal], patients[normal]) if model.finder else None,
+        "marks_on_normals": mean_estimate(marks[normal], patients[normal]) if model.masses.finder else None,
         "breasts": measure_breasts(answers),
         **_measure_marks(boxed, every),
         **_measure_locations(model, searched),
@@ -86,7 +85,7 @@ def _measure_locations(model: Model, searched: list[tuple[Subject, Result]]) -> 
     guessed = [(subject, result.location) for subject, result in searched if result.location and subject.masses]
     hits = []
     for subject, location in guessed:
-        view = model.view.view(read_image(subject.image, modality=None).within_region())
+        view = model.view.view(model.read(subject.image).within_region())
         places = location, view.mapping.to_source(view.breast.box)
         hits.append([any(box.contains(*place.centre) for _, box in subject.masses) for place in places])
     patients, names = [subject.patient for subject, _ in guessed], ("located", "located_by_chance")

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from mammo_export.bundles.base import base_model
+from mammo_export.data.subjects import Subject
 from mammo_export.evaluation.decisions import Answer, columns
 from mammo_export.evaluation.images import answer_images
 from mammo_export.evaluation.masses import answer_masses
-from mammo_export.evaluation.statistics import Estimate, auc_estimate
-from mammo_export.evaluation.subjects import Subject
+from mammo_export.metrics.statistics import Estimate, auc_estimate
 from mammo_export.networks.classifier import Classifier
 from mammo_export.networks.framework import tf
-from mammo_export.reuse.base import base_model
-from mammo_export.stage import BASE, say
-from mammo_infer.board.timing import interleaved
-from mammo_infer.bundle import Bundle
-from mammo_infer.classifier import LesionNetwork
-from mammo_infer.descriptors import NO_DESCRIPTORS
-from mammo_infer.images import read_image
-from mammo_infer.model import Model
+from mammo_export.workspace.contents import BASE
+from mammo_export.workspace.progress import say
+from mammo_infer.analysis.board.timing import interleaved
+from mammo_infer.analysis.model import Model
+from mammo_infer.domain.descriptors import NO_DESCRIPTORS
+from mammo_infer.parts.bundle import Bundle
+from mammo_infer.parts.classifier import LesionNetwork
 
 _ROUNDS = 20
 
@@ -41,20 +41,20 @@ def measure_lineup(
     if not answers[0]:  # no boxes, so each judges the same marks of the finder
         answers = [{"whole": [answer for _, answer in answer_images(each, subjects)]} for each in models]
 
-    view = model.view.view(read_image(subjects[0].image, modality=None).pixels)
+    view = model.view.view(model.read(subjects[0].image).pixels)
     judging = {
-        name: partial(each.model.logit, view, view.breast.box.core.core, NO_DESCRIPTORS)
+        name: partial(each.model.masses.logit, view, view.breast.box.core.core, NO_DESCRIPTORS)
         for name, each in entrants.items()
     }
     times = interleaved(judging, _ROUNDS)
     return [
         {
             "name": name,
-            "auc": {way: _auc(each) for way, each in by_way.items()},
+            "auc": {set_name: _auc(each) for set_name, each in by_set.items()},
             "megabytes": round(entrant.size / 1e6, 2),
             "milliseconds": round(times[name]["median"], 1),
         }
-        for (name, entrant), by_way in zip(entrants.items(), answers, strict=True)
+        for (name, entrant), by_set in zip(entrants.items(), answers, strict=True)
     ]
 
 
@@ -64,7 +64,7 @@ def _auc(answers: list[Answer]) -> Estimate | None:
 
 
 def _entrants(bundle: Bundle, model: Model, folders: dict[str, Path]) -> dict[str, _Entrant]:
-    stages, parts = bundle.index["recipe"]["stages"].values(), bundle.parts()
+    stages, parts = bundle.index.recipe["stages"].values(), bundle.mass_parts
     entrants = {}
     if BASE in folders and any(stage["run"] == "rebuild-classifier" for stage in stages):
         files = [*folders[BASE].glob("features/*.tflite"), *folders[BASE].glob("head/head.json")]
@@ -78,9 +78,9 @@ def _entrants(bundle: Bundle, model: Model, folders: dict[str, Path]) -> dict[st
                     model, classifier
                 )
     size = len(parts["features"].read("tflite"))
-    entrants["Student, int8"] = _Entrant(replace(model, head=None), size)
-    if model.head:
-        data = [key for key, name in parts["head"].spec["files"].items() if name.endswith(".json")]
+    entrants["Student, int8"] = _Entrant(model.with_masses(head=None), size)
+    if model.masses.head:
+        data = [key for key, name in parts["head"].files.items() if name.endswith(".json")]
         entrants["Student, int8, with the head"] = _Entrant(
             model, size + sum(len(parts["head"].read(key)) for key in data)
         )
@@ -94,5 +94,5 @@ def _in_float(model: Model, classifier: Classifier) -> _Entrant:
     def network(**inputs: np.ndarray) -> dict[str, np.ndarray]:
         return {name: values.numpy() for name, values in forward(**inputs).items()}
 
-    features = replace(cast(LesionNetwork, model.features), network=network)
-    return _Entrant(replace(model, features=features, head=None), 4 * whole.count_params())
+    features = replace(cast(LesionNetwork, model.masses.features), network=network)
+    return _Entrant(model.with_masses(features=features, head=None), 4 * whole.count_params())

@@ -1,62 +1,63 @@
 """Is this mass malignant? Figures for masses whose box is given."""
 
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from mammo_export.data.cases import Case
-from mammo_export.data.ways import WAYS
+from mammo_export.data.descriptor_sets import DESCRIPTOR_SETS
+from mammo_export.data.subjects import Subject
 from mammo_export.evaluation.decisions import Answer, columns, measure_answers, measure_groups
 from mammo_export.evaluation.no_pixels import no_pixel_answers
-from mammo_export.evaluation.statistics import auc_gain
-from mammo_export.evaluation.subjects import Subject
-from mammo_export.stage import progress, say
-from mammo_infer.images import read_image
-from mammo_infer.model import Model
-from mammo_infer.request import Request
+from mammo_export.metrics.statistics import auc_gain
+from mammo_export.workspace.progress import progress, say
+from mammo_infer.analysis.model import Model
+from mammo_infer.domain.request import Request
 
-ByWay = dict[str, list[Answer]]
+AnswersBySet = dict[str, list[Answer]]
 
 
-def answer_masses(models: list[Model], subjects: list[Subject]) -> list[ByWay]:
-    """Each model's answers, for each way of describing a mass that the manifest allows."""
+def answer_masses(models: list[Model], subjects: list[Subject]) -> list[AnswersBySet]:
+    """Each model's answers, for each set of descriptors that the manifest allows."""
     masses = [(subject, *mass) for subject in subjects for mass in subject.masses if not models[0].view.whole]
     distinct = {
-        tuple(case.descriptors.only(names) for _, case, _ in masses): way for way, names in reversed(WAYS.items())
+        tuple(case.descriptors.only(names) for _, case, _ in masses): set_name
+        for set_name, names in reversed(DESCRIPTOR_SETS.items())
     }
-    ways = [way for way in WAYS if way in distinct.values() and masses]
-    answers: list[ByWay] = [{way: [] for way in ways} for _ in models]
-    read = lru_cache(1)(read_image)
+    sets = [set_name for set_name in DESCRIPTOR_SETS if set_name in distinct.values() and masses]
+    answers: list[AnswersBySet] = [{set_name: [] for set_name in sets} for _ in models]
+    read = lru_cache(1)(models[0].read)
     for subject, case, box in progress(masses, "masses", disable=not masses):
-        for way in ways:
-            request = Request(box, descriptors=case.descriptors.only(WAYS[way]))
-            results = [model.examine(case.image, request, read).result for model in models]
+        for set_name in sets:
+            request = Request(box, descriptors=case.descriptors.only(DESCRIPTOR_SETS[set_name]))
+            results = [model.examine_image(case.image, read(case.image), request).result for model in models]
             if reason := next((result.reason for result in results if result.reason), None):
                 say(f"{case.where}: left out: {reason}")
                 break
             for each, result in zip(answers, results, strict=True):
-                each[way].append(subject.answer(result, (case, box)))
+                each[set_name].append(Answer.of(subject, result, (case, box)))
     return answers
 
 
 def measure_masses(
     model: Model, subjects: list[Subject], training: list[Case]
-) -> tuple[dict[str, Any] | None, ByWay, ByWay]:
+) -> tuple[dict[str, Any] | None, AnswersBySet, AnswersBySet]:
     """The figures, the model's answers, and those of the descriptors alone."""
-    answers, headless = answer_masses([model, replace(model, head=None)], subjects)
+    answers, headless = answer_masses([model, model.with_masses(head=None)], subjects)
     if not answers:
         return None, {}, {}
-    no_pixels = {way: no_pixel_answers(each, training, WAYS[way]) for way, each in answers.items()}
-    ways: dict[str, Any] = {}
-    for way, each in answers.items():
+    no_pixels = {
+        set_name: no_pixel_answers(each, training, DESCRIPTOR_SETS[set_name]) for set_name, each in answers.items()
+    }
+    sets: dict[str, Any] = {}
+    for set_name, each in answers.items():
         labels, scores, _, patients = columns(each)
-        baseline = measure_answers(no_pixels[way]) if no_pixels[way] else None
-        ways[way] = {
+        baseline = measure_answers(no_pixels[set_name]) if no_pixels[set_name] else None
+        sets[set_name] = {
             **measure_answers(each),
             "not_analysed": sum(len(subject.masses) for subject in subjects) - len(each),
-            "head_gain": auc_gain(labels, scores, columns(headless[way])[1], patients),
+            "head_gain": auc_gain(labels, scores, columns(headless[set_name])[1], patients),
             "no_pixel_auc": baseline and baseline["auc"],
             "no_pixel": baseline,
         }
-    ways["image"]["groups"] = measure_groups(answers["image"])
-    return ways, answers, no_pixels
+    sets["image"]["groups"] = measure_groups(answers["image"])
+    return sets, answers, no_pixels

@@ -1,18 +1,15 @@
-"""Logistic regression on the descriptors alone: what every figure that uses them has to beat."""
+"""The answers that the descriptors give with no pixels."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from mammo_export.data.cases import Case
 from mammo_export.data.folds import patient_folds
-from mammo_export.data.store import Lesion, labels_of
-from mammo_export.data.ways import WAYS, described_ways, encode
 from mammo_export.evaluation.decisions import Answer
-from mammo_export.evaluation.statistics import auc, threshold_for
+from mammo_export.metrics.statistics import threshold_for
+from mammo_export.training.no_pixels import fit_no_pixels
 
 _SENSITIVITY = 0.9
 
@@ -33,25 +30,12 @@ def no_pixel_answers(answers: list[Answer], training: list[Case], names: tuple[s
 
     said: dict[int, dict[str, Any]] = {}
     for known, rows in splits:
-        chance = _fitted(known, names)
+        chance = fit_no_pixels(known, names)
         threshold = threshold_for(_SENSITIVITY, np.array([case.malignant for case in known]), chance(known))
         for row, probability in zip(rows, chance([tested[row] for row in rows]), strict=True):
             label = "suspicious" if probability >= threshold else "likely benign"
             said[int(row)] = {"probability": float(probability), "label": label, "probabilities": None}
     return [replace(answer, result=replace(answer.result, **said[row])) for row, answer in enumerate(answers)]
-
-
-def no_pixel_aucs(known: list[Lesion], unseen: list[Lesion]) -> dict[str, float]:
-    ways = described_ways([lesion.descriptors for lesion in known])
-    return {way: auc(labels_of(unseen), _fitted(known, WAYS[way])(unseen)) for way in ways}
-
-
-def _fitted(known: Sequence[Case | Lesion], names: tuple[str, ...]) -> Callable[[Sequence[Case | Lesion]], np.ndarray]:
-    def inputs(rows: Sequence[Case | Lesion]) -> np.ndarray:
-        return encode([row.descriptors.only(names) for row in rows])
-
-    model = LogisticRegression(max_iter=1000).fit(inputs(known), [row.malignant for row in known])
-    return lambda rows: model.predict_proba(inputs(rows))[:, 1]
 
 
 def _has_both_classes(cases: list[Case]) -> bool:

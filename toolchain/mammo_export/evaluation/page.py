@@ -8,10 +8,10 @@ from markdown_it import MarkdownIt
 
 from mammo_export.evaluation import plots
 from mammo_export.evaluation.decisions import Answer
-from mammo_export.evaluation.detection import Marks
-from mammo_export.evaluation.tables import WAY_TITLES, detail_tables, evaluation_tables
-from mammo_export.files import read_json
-from mammo_export.stage import CURVE_FILE, TRIALS_FILE
+from mammo_export.metrics.detection import Marks
+from mammo_export.templates.tables import SET_TITLES, detail_tables, evaluation_tables
+from mammo_export.workspace.contents import CURVE_FILE, TRIALS_FILE
+from mammo_export.workspace.files import read_json
 
 _WORST = 4
 _HEAD = """<!doctype html>
@@ -40,8 +40,8 @@ def report_page(
     parts = [_HEAD, f"<title>{title}</title><h1>{title}</h1>", "<p>Research software, not a medical device.</p>"]
     parts.append(markdown.render(evaluation_tables(results)))
     if masses.get("image"):
-        series = {WAY_TITLES[way]: answers for way, answers in masses.items()}
-        series |= {f"{WAY_TITLES[way]}, no pixels": answers for way, answers in no_pixels.items() if answers}
+        series = {SET_TITLES[set_name]: answers for set_name, answers in masses.items()}
+        series |= {f"{SET_TITLES[set_name]}, no pixels": answers for set_name, answers in no_pixels.items() if answers}
         parts += ["<h2>Masses, box given</h2>", _figures(_charts(series)), _errors(masses["image"])]
     if images:
         charts = _charts({"Whole images": images})

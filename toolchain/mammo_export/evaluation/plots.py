@@ -10,11 +10,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from mammo_export.evaluation.decisions import Answer, columns, confusion, reliability
-from mammo_export.evaluation.detection import Marks, sensitivity_at
-from mammo_infer.geometry import Box, Mapping
-from mammo_infer.images import read_image
+from mammo_export.evaluation.decisions import Answer, columns
+from mammo_export.metrics.agreement import confusion, reliability
+from mammo_export.metrics.detection import Marks, sensitivity_at
+from mammo_infer.domain.geometry import Box, Mapping
 from mammo_infer.images.levels import stretch, without_glare
+from mammo_infer.modalities.reading import read_as
 from mammo_infer.preprocess.patches import cut_square
 
 _SIDE = 260
@@ -93,7 +94,7 @@ def search_plot(scores: list[float]) -> str:
 def answer_picture(answer: Answer) -> str:
     """A given mass in its surroundings, or a whole image with its true masses in green and its marks in orange."""
     pixels, marks = (
-        read_image(answer.image, modality=None).pixels,
+        read_as(answer.image, None).pixels,
         [each.box for each in answer.result.findings if each.score],
     )
     window = Box(0, 0, pixels.shape[1], pixels.shape[0])

@@ -6,33 +6,37 @@ from typing import Any, cast
 
 import numpy as np
 
-from mammo_infer.classifier import Features
-from mammo_infer.descriptors import ENCODED_NAMES, Descriptors
-from mammo_infer.geometry import Box
-from mammo_infer.heads.linear import LinearHead
-from mammo_infer.heads.portable import PortableTrees
-from mammo_infer.heads.svm import SvmHead
-from mammo_infer.heads.trees import TreeHead, tree_inputs
-from mammo_infer.measures.source import LesionMeasures
-from mammo_infer.model import Model
-from mammo_infer.preprocess.view import View
+from mammo_infer.domain.descriptors import ENCODED_NAMES, Descriptors
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.view import View
+from mammo_infer.parts.classifier import Features
+from mammo_infer.parts.heads.linear import LinearHead
+from mammo_infer.parts.heads.portable import PortableTrees
+from mammo_infer.parts.heads.svm import SvmHead
+from mammo_infer.parts.heads.trees import TreeHead, tree_inputs
+from mammo_infer.parts.measures.source import LesionMeasures
+from mammo_infer.tasks.masses import MassTask
 
 BASELINE, NETWORK = "baseline", "the network's logit"
 _PATH_STEPS = 16
 
 
-def contributions(model: Model, view: View, lesion: Box, descriptors: Descriptors) -> dict[str, float]:
+def contributions(task: MassTask, view: View, lesion: Box, descriptors: Descriptors) -> dict[str, float]:
     """Largest first. A tree head must have been loaded untrusted, as data."""
-    features = model.features.features(view, lesion, descriptors)
+    features = task.features.features(view, lesion, descriptors)
     names = [f"embedding {index}" for index in range(len(features.embedding))]
-    if isinstance(model.features, LesionMeasures):
-        names = list(model.features.measures(view, lesion))
-    if model.selection:
-        features, names = model.selection(features), [names[index] for index in model.selection.indices]
-    if isinstance(model.head, TreeHead):
-        shares = _of_trees(model.head, features, names)
+    if isinstance(task.features, LesionMeasures):
+        names = list(task.features.measures(view, lesion))
+    if task.selection:
+        features, names = task.selection(features), [names[index] for index in task.selection.indices]
+    if isinstance(task.head, TreeHead):
+        shares = _of_trees(task.head, features, names)
     else:
-        shares = _from_the_mean(model.head, features, names) if model.head else {NETWORK: features.logit}
+        shares = (
+            _from_the_mean(task.head, features, names)
+            if isinstance(task.head, SvmHead | LinearHead)
+            else {NETWORK: features.logit}
+        )
     return {name: share for name, share in sorted(shares.items(), key=lambda each: -abs(each[1])) if share}
 
 

@@ -9,19 +9,19 @@ import numpy as np
 
 from mammo_export.explaining.grad_cam import GradCam
 from mammo_export.explaining.lime import lime
-from mammo_export.run_folder import open_bundle
-from mammo_infer.classifier import LesionNetwork
-from mammo_infer.descriptors import Descriptors
-from mammo_infer.geometry import Box
-from mammo_infer.model import Model
-from mammo_infer.parts import load_part
-from mammo_infer.preprocess.view import View
-from mammo_infer.request import Request
-from mammo_infer.result import Result
+from mammo_export.workspace.opening import open_bundle
+from mammo_infer.analysis.model import Model
+from mammo_infer.domain.descriptors import Descriptors
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.request import Request
+from mammo_infer.domain.result import Result
+from mammo_infer.domain.view import View
+from mammo_infer.parts.classifier import LesionNetwork
+from mammo_infer.parts.kinds import load_part
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedLesion:
     """Something that the classifier looked at, with its box in the view's pixels."""
 
     view: View
@@ -42,29 +42,29 @@ class Explainer:
     def __init__(self, name_or_path: str, samples: int) -> None:
         bundle = open_bundle(name_or_path)
         self.model, self._samples, self._grad_cam = Model.load(bundle.folder), samples, None
-        parts = bundle.parts()
+        parts = bundle.mass_parts
         if "head" in parts:  # as data, which can be walked
-            head = load_part("head", replace(parts["head"], trusted=False), self.model.engine)
-            self.model = replace(self.model, head=head)
-        if isinstance(self.model.features, LesionNetwork):
-            self._grad_cam = GradCam(self.model.features, parts["features"].read("tflite"))
+            head = load_part(replace(parts["head"], trusted=False), self.model.engine)
+            self.model = self.model.with_masses(head=head)
+        if isinstance(self.model.masses.features, LesionNetwork):
+            self._grad_cam = GradCam(self.model.masses.features, parts["features"].read("tflite"))
 
-    def examine(self, image: Path, request: Request) -> tuple[Result, list[Judged]]:
+    def examine(self, image: Path, request: Request) -> tuple[Result, list[JudgedLesion]]:
         result, _, _, view = self.model.examine(image, request)
         return result, list(self._judged(view, result, request)) if view else []
 
-    def maps(self, judged: Judged) -> dict[str, np.ndarray]:
+    def maps(self, judged: JudgedLesion) -> dict[str, np.ndarray]:
         """Over the patch: positive for the likelier answer, and negative against it."""
         asked = judged.view, judged.box, judged.descriptors
         maps = {"Grad-CAM": self._grad_cam(*asked)} if self._grad_cam else {}
-        maps["LIME"] = lime(self.model, *asked, self._samples)
+        maps["LIME"] = lime(self.model.masses, *asked, self._samples)
         return {name: judged.sign * heat for name, heat in maps.items()}
 
-    def _judged(self, view: View, result: Result, request: Request) -> Iterator[Judged]:
+    def _judged(self, view: View, result: Result, request: Request) -> Iterator[JudgedLesion]:
         if self.model.view.whole:
-            yield Judged(view, view.breast.box, request.descriptors, result.probability or 0)
+            yield JudgedLesion(view, view.breast.box, request.descriptors, result.probability or 0)
         for finding in result.findings:
-            yield Judged(
+            yield JudgedLesion(
                 view, view.mapping.to_copy(request.roi or finding.box), request.descriptors, finding.probability
             )
 

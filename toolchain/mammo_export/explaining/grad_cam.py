@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from mammo_export.export.graph import Graph, Op
-from mammo_infer.classifier import LesionNetwork
-from mammo_infer.descriptors import Descriptors
+from mammo_export.int8.graph import Graph, Op
+from mammo_infer.domain.descriptors import Descriptors
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.view import View
 from mammo_infer.engines.litert import Engine
-from mammo_infer.geometry import Box
-from mammo_infer.preprocess.view import View
+from mammo_infer.parts.classifier import LesionNetwork
 
 _STEP = 0.01
 

@@ -7,18 +7,18 @@ import numpy as np
 from skimage.segmentation import slic
 from sklearn.linear_model import Ridge
 
-from mammo_infer.descriptors import Descriptors
-from mammo_infer.geometry import Box
-from mammo_infer.model import Model
+from mammo_infer.domain.descriptors import Descriptors
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.view import View
 from mammo_infer.preprocess.patches import cut_square, square_matrix, z_score
-from mammo_infer.preprocess.view import View
+from mammo_infer.tasks.masses import MassTask
 
 _SUPERPIXELS, _HIDDEN, _KERNEL_WIDTH = 25, 0.3, 0.5
 
 
-def lime(model: Model, view: View, lesion: Box, descriptors: Descriptors, samples: int) -> np.ndarray:
+def lime(task: MassTask, view: View, lesion: Box, descriptors: Descriptors, samples: int) -> np.ndarray:
     """Over the patch: what each superpixel adds to the logit."""
-    spec = model.features.spec
+    spec = task.features.spec
     window = spec.window(view, lesion)
     patch = cut_square(view.pixels, window, spec.size)
     parts = slic(z_score(patch), _SUPERPIXELS, compactness=0.3, sigma=1, channel_axis=None, start_label=1)
@@ -37,6 +37,6 @@ def lime(model: Model, view: View, lesion: Box, descriptors: Descriptors, sample
     logits = []
     for row in shown:
         pixels[inside] = np.where(row[in_view[inside]], view.pixels[inside], int(patch.mean()))
-        logits.append(model.logit(replace(view, pixels=pixels), lesion, descriptors))
+        logits.append(task.logit(replace(view, pixels=pixels), lesion, descriptors))
     nearness = np.exp(-(((1 - shown.mean(axis=1)) / _KERNEL_WIDTH) ** 2))
     return np.asarray(Ridge().fit(shown, logits, nearness).coef_[parts])

@@ -5,15 +5,16 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from mammo_export.errors import DataError
 from mammo_export.explaining.contributions import BASELINE, contributions
-from mammo_export.explaining.explainer import Explainer, Judged, peak
-from mammo_export.files import write_json
-from mammo_infer.inputs import Job
+from mammo_export.explaining.explainer import Explainer, JudgedLesion, peak
+from mammo_export.workspace.errors import DataError
+from mammo_export.workspace.files import write_json
+from mammo_infer.domain.request import Request
+from mammo_infer.domain.text import printable
+from mammo_infer.inputs.items import InputItem
 from mammo_infer.preprocess.patches import cut_square
 from mammo_infer.reports.files import replacing
-from mammo_infer.reports.text import describe, percent, printable
-from mammo_infer.request import Request
+from mammo_infer.reports.text import describe, percent
 
 _BARS = 10
 
@@ -22,11 +23,11 @@ def explain_image(explainer: Explainer, image: Path, request: Request, out: Path
     result, lesions = explainer.examine(image, request)
     if result.reason:
         raise DataError(f"{image}: {result.reason}")
-    lines, spec = [describe(result)], explainer.model.features.spec
+    lines, spec = [describe(result)], explainer.model.masses.features.spec
     for number, judged in enumerate(lesions, 1):
         maps, window = explainer.maps(judged), spec.window(judged.view, judged.box)
-        shares = contributions(explainer.model, judged.view, judged.box, judged.descriptors)
-        stem = out / f"{Job(image, request).output_stem}-{number}"
+        shares = contributions(explainer.model.masses, judged.view, judged.box, judged.descriptors)
+        stem = out / f"{InputItem(image, request).output_stem}-{number}"
         with replacing(Path(f"{stem}.png")) as draft:
             _figure(judged, cut_square(judged.view.pixels, window, spec.size), maps, shares).savefig(
                 draft, format="png"
@@ -47,7 +48,7 @@ def explain_image(explainer: Explainer, image: Path, request: Request, out: Path
     return "\n".join(lines if lesions else [*lines, "  Nothing to explain. Give a box with --roi."])
 
 
-def _figure(judged: Judged, patch: np.ndarray, maps: dict[str, np.ndarray], shares: dict[str, float]) -> Figure:
+def _figure(judged: JudgedLesion, patch: np.ndarray, maps: dict[str, np.ndarray], shares: dict[str, float]) -> Figure:
     figure = Figure((3.4 * (len(maps) + 2.4), 3.9), layout="constrained")
     *pictures, bars = figure.subplots(1, len(maps) + 2)
     for axes, (title, heat) in zip(pictures, {"The patch": None, **maps}.items(), strict=True):

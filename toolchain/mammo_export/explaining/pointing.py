@@ -8,16 +8,16 @@ import cv2
 import numpy as np
 
 from mammo_export.data.cases import Case
-from mammo_export.errors import DataError
-from mammo_export.evaluation.statistics import mean_estimate
-from mammo_export.evaluation.subjects import load_subjects
-from mammo_export.evaluation.tables import show, table
-from mammo_export.explaining.explainer import Explainer, Judged, peak
-from mammo_export.files import write_json
-from mammo_export.stage import progress
-from mammo_infer.geometry import Box
+from mammo_export.data.subjects import load_subjects
+from mammo_export.explaining.explainer import Explainer, JudgedLesion, peak
+from mammo_export.metrics.statistics import mean_estimate
+from mammo_export.templates.tables import show, table
+from mammo_export.workspace.errors import DataError
+from mammo_export.workspace.files import write_json
+from mammo_export.workspace.progress import progress
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.request import Request
 from mammo_infer.preprocess.patches import PatchSpec, square_matrix
-from mammo_infer.request import Request
 
 _COLUMNS = {
     "on_lesion": "Peak on the lesion",
@@ -37,7 +37,7 @@ def measure_pointing(explainer: Explainer, cases: list[Case], out: Path) -> str:
             for judged in explainer.examine(subject.image, Request(None if model.view.whole else boxes[0]))[1]:
                 for name, heat in explainer.maps(judged).items():
                     peaks[name].append(peak(heat))
-                targets.append(_on_patch(boxes, judged, model.features.spec))
+                targets.append(_on_patch(boxes, judged, model.masses.features.spec))
                 patients.append(subject.patient)
                 malignant.append(any(case.malignant for case, _ in masses))
     if not targets:
@@ -55,7 +55,7 @@ def measure_pointing(explainer: Explainer, cases: list[Case], out: Path) -> str:
     return table(["Map", "Count", *_COLUMNS.values()], lines)
 
 
-def _on_patch(boxes: list[Box], judged: Judged, spec: PatchSpec) -> np.ndarray:
+def _on_patch(boxes: list[Box], judged: JudgedLesion, spec: PatchSpec) -> np.ndarray:
     mask = np.zeros(judged.view.pixels.shape, np.uint8)
     for box in boxes:
         cv2.rectangle(mask, tuple(map(int, judged.view.mapping.to_copy(box).rounded())), 1, cv2.FILLED)

@@ -4,11 +4,12 @@ from collections import defaultdict
 from dataclasses import replace
 
 from mammo_export.data.cases import Case
-from mammo_export.data.split import TEST, image_contents
-from mammo_export.importing.draft import Draft
+from mammo_export.data.checksums import image_contents
+from mammo_export.data.roles import TEST
+from mammo_export.importing.draft import DraftManifest
 
 
-def remove_duplicates(draft: Draft) -> None:
+def remove_duplicates(draft: DraftManifest) -> None:
     """Keep one copy of each image. Patients who share one are taken for the same person."""
     contents = image_contents(draft.cases)
     copies: dict[str, dict[tuple[str, str], list[Case]]] = defaultdict(lambda: defaultdict(list))
@@ -35,7 +36,7 @@ def remove_duplicates(draft: Draft) -> None:
     draft.cases = [replace(case, patient=person(case.patient)) for case in kept]
 
 
-def keep_patients_on_one_side(draft: Draft) -> None:
+def keep_patients_on_one_side(draft: DraftManifest) -> None:
     """A patient stays in the split that is nearest to the test set, which therefore stays whole."""
     order = [TEST, "validation", "train", None]
     splits = defaultdict(set)

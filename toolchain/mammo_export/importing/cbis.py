@@ -10,19 +10,19 @@ from pathlib import Path
 
 import pydicom
 
-from mammo_export.errors import DataError
-from mammo_export.importing.draft import Draft
-from mammo_export.stage import progress
-from mammo_infer.errors import InputError
-from mammo_infer.images.errors import decoding
-from mammo_infer.tables import read_table
+from mammo_export.importing.draft import DraftManifest
+from mammo_export.workspace.errors import DataError
+from mammo_export.workspace.progress import progress
+from mammo_infer.domain.errors import InputError
+from mammo_infer.images.decoding import decoding
+from mammo_infer.inputs.tables import read_table
 
 KINDS = {"masses": ("mass",), "calcifications": ("calc",), "all": ("mass", "calc")}
 _SUBJECT = re.compile(r"(Mass|Calc)-(Training|Test)_P_\d+_(LEFT|RIGHT)_(CC|MLO)(_\d+)?")
 _COLUMNS = {"shape": "mass shape", "margins": "mass margins", "assessment": "assessment", "subtlety": "subtlety"}
 
 
-def import_cbis(draft: Draft, download: Path, tables: Path, lesions: str, crops: bool) -> None:
+def import_cbis(draft: DraftManifest, download: Path, tables: Path, lesions: str, crops: bool) -> None:
     files = defaultdict(list)
     for file in sorted(download.rglob("*.dcm")):
         if subject := next((part for part in reversed(file.parts) if _SUBJECT.fullmatch(part)), None):

@@ -12,13 +12,13 @@ from dicomanonymizer import anonymize_dataset
 from pydicom.dataset import FileMetaDataset
 
 from mammo_export.data.cases import Case
-from mammo_export.errors import DataError
-from mammo_export.stage import progress
-from mammo_infer.errors import InputError
-from mammo_infer.images import read_image
-from mammo_infer.images.dicom import transfer_syntax
-from mammo_infer.images.errors import decoding
-from mammo_infer.images.formats import detect_format
+from mammo_export.workspace.errors import DataError
+from mammo_export.workspace.progress import progress
+from mammo_infer.domain.errors import InputError
+from mammo_infer.images.decoding import decoding
+from mammo_infer.images.dicom.read import transfer_syntax
+from mammo_infer.images.files import ImageFile
+from mammo_infer.images.read import read_image
 from mammo_infer.reports.files import replacing
 
 
@@ -56,8 +56,8 @@ def deidentify(cases: list[Case], folder: Path, key_file: Path) -> list[Case]:
 
 def _clean(file: Path, patient: str) -> tuple[str, bytes]:
     with decoding():
-        if detect_format(file) != "DICOM":
-            return ".png", bytes(imagecodecs.png_encode(read_image(file, modality=None).pixels))
+        if ImageFile(file).format() != "DICOM":
+            return ".png", bytes(imagecodecs.png_encode(read_image(file).pixels))
         dataset = pydicom.dcmread(file, force=True)
         syntax = transfer_syntax(dataset)
         # The library cleans one level, and a name or a UID may lie inside any sequence.

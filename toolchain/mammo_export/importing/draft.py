@@ -4,20 +4,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mammo_export.data.cases import Case, to_case
-from mammo_export.errors import DataError
-from mammo_infer.errors import UsageError
-from mammo_infer.facts import MAMMOGRAM
-from mammo_infer.manifest import parse_row
+from mammo_export.workspace.errors import DataError
+from mammo_infer.domain.errors import UsageError
+from mammo_infer.inputs.manifest import parse_row
+from mammo_infer.modalities import DEFAULT_MODALITY
 
 SKIP = "skip"
 
 
 @dataclass
-class Draft:
+class DraftManifest:
     """`labels` maps the source's own words, in lower case, to labels or to `SKIP`."""
 
     labels: dict[str, str] = field(default_factory=dict)
-    modality: str = MAMMOGRAM
+    modality: str = DEFAULT_MODALITY
     cases: list[Case] = field(default_factory=list)
     # What happened, and to which row or file.
     notes: list[tuple[str, str]] = field(default_factory=list)

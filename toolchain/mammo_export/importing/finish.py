@@ -4,14 +4,14 @@ from collections import Counter
 from pathlib import Path
 
 from mammo_export.data.cases import write_manifest
-from mammo_export.errors import DataError
 from mammo_export.importing.audit import keep_patients_on_one_side, remove_duplicates
-from mammo_export.importing.draft import Draft
+from mammo_export.importing.draft import DraftManifest
+from mammo_export.workspace.errors import DataError
+from mammo_infer.domain.text import printable
 from mammo_infer.reports.spreadsheet import csv_writer
-from mammo_infer.reports.text import printable
 
 
-def finish(draft: Draft, out: Path, copies: Path | None) -> str:
+def finish(draft: DraftManifest, out: Path, copies: Path | None) -> str:
     if any(case.split for case in draft.cases) and (unsplit := [case for case in draft.cases if not case.split]):
         raise DataError(f"{unsplit[0].where}: it has no split, though others have one")
     remove_duplicates(draft)

@@ -4,15 +4,15 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from mammo_export.importing.draft import Draft
+from mammo_export.importing.draft import DraftManifest
 from mammo_export.importing.patients import PatientRule
 from mammo_export.importing.scan import scan
-from mammo_infer.manifest import LABELS, SPLITS
+from mammo_infer.inputs.manifest import LABELS, SPLITS
 
 _MASK_SUFFIX = re.compile(r"_mask(_\d+)?$", re.IGNORECASE)
 
 
-def import_folders(draft: Draft, folder: Path, rule: PatientRule) -> None:
+def import_folders(draft: DraftManifest, folder: Path, rule: PatientRule) -> None:
     images, masks = [], defaultdict(list)
     for found in scan(folder, draft):
         if _MASK_SUFFIX.search(found.path.stem):

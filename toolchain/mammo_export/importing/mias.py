@@ -3,15 +3,15 @@
 import re
 from pathlib import Path
 
-from mammo_export.errors import DataError
-from mammo_export.importing.draft import Draft
+from mammo_export.importing.draft import DraftManifest
+from mammo_export.workspace.errors import DataError
 
 _SIDE = 1024
 _LINE = re.compile(r"\s*mdb(\d{3})\s+[FGD]\s+([A-Z]{4})(?:\s+([BM]))?(?:\s+(\d+)\s+(\d+)\s+(\d+))?")
 _LABELS = {None: "normal", "B": "benign", "M": "malignant"}
 
 
-def import_mias(draft: Draft, folder: Path, calcifications: bool) -> None:
+def import_mias(draft: DraftManifest, folder: Path, calcifications: bool) -> None:
     info = next(iter(sorted(folder.rglob("[Ii]nfo.txt"))), None)
     if not info:
         raise DataError(f"{folder} holds no Info.txt")

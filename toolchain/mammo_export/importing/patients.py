@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mammo_export.errors import DataError
-from mammo_export.importing.scan import Found
-from mammo_infer.errors import UsageError
+from mammo_export.importing.scan import ScannedImage
+from mammo_export.workspace.errors import DataError
+from mammo_infer.domain.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class PatientRule:
     pattern: str | None = None
     one_image_each: bool = False
 
-    def patients(self, images: list[Found]) -> dict[Path, str]:
+    def patients(self, images: list[ScannedImage]) -> dict[Path, str]:
         patients = {image.path: self._patient(image) for image in images}
         if len(patients) > 1 and len(set(patients.values())) == len(patients) and not self.one_image_each:
             raise DataError(
@@ -25,7 +25,7 @@ class PatientRule:
             )
         return patients
 
-    def _patient(self, image: Found) -> str:
+    def _patient(self, image: ScannedImage) -> str:
         name = image.relative.as_posix()
         if self.pattern:
             try:

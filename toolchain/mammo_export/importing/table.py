@@ -7,26 +7,31 @@ from itertools import zip_longest
 from pathlib import Path, PurePosixPath
 
 from mammo_export.data.cases import patient_id
-from mammo_export.errors import DataError
-from mammo_export.importing.draft import Draft
+from mammo_export.importing.draft import DraftManifest
 from mammo_export.importing.patients import PatientRule
-from mammo_export.importing.scan import Found, scan
-from mammo_infer.descriptors import DESCRIPTOR_NAMES
-from mammo_infer.errors import UsageError
-from mammo_infer.manifest import BOX_COLUMNS
-from mammo_infer.tables import read_table
+from mammo_export.importing.scan import ScannedImage, scan
+from mammo_export.workspace.errors import DataError
+from mammo_infer.domain.descriptors import DESCRIPTOR_NAMES
+from mammo_infer.domain.errors import UsageError
+from mammo_infer.domain.facts import parse_side
+from mammo_infer.inputs.manifest import BOX_COLUMNS
+from mammo_infer.inputs.tables import read_table
 
 _COPIED = ("split", *BOX_COLUMNS, *DESCRIPTOR_NAMES)
 COLUMNS = ("image", "patient", "accession", "side", "view", "label", "mask", "outline_x", "outline_y", *_COPIED)
-_SIDES = {"l": "left", "left": "left", "lt": "left", "r": "right", "right": "right", "rt": "right"}
 
 Cells = dict[str, str]
 # A row's images, or else why it has none.
-Join = Callable[[Cells], list[Found] | str]
+Join = Callable[[Cells], list[ScannedImage] | str]
 
 
 def import_table(
-    draft: Draft, table: Path, folder: Path, columns: dict[str, str], only: list[tuple[str, str]], rule: PatientRule
+    draft: DraftManifest,
+    table: Path,
+    folder: Path,
+    columns: dict[str, str],
+    only: list[tuple[str, str]],
+    rule: PatientRule,
 ) -> None:
     """`columns` gives the table's name for each of `COLUMNS`. `only` holds pairs of a column and a value to keep."""
     rows = _read(draft, table, columns, only)
@@ -39,7 +44,7 @@ def import_table(
     images = scan(folder, draft)
     by_name = _by_name(images)
     join = by_name if "image" in given else _by_tags(images, "accession" if "accession" in given else "patient")
-    matched: list[tuple[str, Cells, Found]] = []
+    matched: list[tuple[str, Cells, ScannedImage]] = []
     used: set[Path] = set()
     for where, cells in rows:
         found, masks = join(cells), by_name({"image": cells["mask"]}) if cells.get("mask") else []
@@ -62,7 +67,9 @@ def import_table(
             draft.leave_out(image.path, "no row matches it")
 
 
-def _read(draft: Draft, table: Path, columns: dict[str, str], only: list[tuple[str, str]]) -> list[tuple[str, Cells]]:
+def _read(
+    draft: DraftManifest, table: Path, columns: dict[str, str], only: list[tuple[str, str]]
+) -> list[tuple[str, Cells]]:
     if unknown := set(columns) - set(COLUMNS):
         raise UsageError(f"--column {min(unknown)}=...: the names are {', '.join(COLUMNS)}")
     sources = {name: columns.get(name, name).lower() for name in COLUMNS}
@@ -104,7 +111,7 @@ def _whole(cell: str) -> str:
     return re.sub(r"^(\d+)[.,]0$", r"\1", cell)
 
 
-def _by_name(images: list[Found]) -> Join:
+def _by_name(images: list[ScannedImage]) -> Join:
     """The end of the path, with or without its extension; or else the name up to its first underscore."""
     exact, loose = defaultdict(list), defaultdict(list)
     for image in images:
@@ -113,7 +120,7 @@ def _by_name(images: list[Found]) -> Join:
                 exact["/".join(parts[start:]).lower()].append(image)
         loose[image.path.stem.split("_")[0].lower()].append(image)
 
-    def join(cells: Cells) -> list[Found] | str:
+    def join(cells: Cells) -> list[ScannedImage] | str:
         parts = PurePosixPath(cells["image"].replace("\\", "/").lower()).parts
         # The table may come from another computer, with other folders above these.
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
@@ -124,13 +131,13 @@ def _by_name(images: list[Found]) -> Join:
     return join
 
 
-def _by_tags(images: list[Found], key: str) -> Join:
+def _by_tags(images: list[ScannedImage], key: str) -> Join:
     breasts = defaultdict(list)
     for image in images:
         breasts[patient_id(getattr(image, key)), image.facts.side].append(image)
 
-    def join(cells: Cells) -> list[Found] | str:
-        side, view = _SIDES.get(cells["side"].lower()), cells.get("view", "").upper()
+    def join(cells: Cells) -> list[ScannedImage] | str:
+        side, view = parse_side(cells["side"]), cells.get("view", "").upper()
         if not side or not cells[key]:
             return f"it has no {key}" if side else "its side is not left or right"
         found = [image for image in breasts[patient_id(cells[key]), side] if view in ("", image.facts.view)]

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import Field, PositiveInt
 
-from mammo_export.errors import RecipeError
 from mammo_export.networks import architectures, dinov2, efficientnet, inception, timm
 from mammo_export.networks.devices import mixed_precision, trains_on_cpu_with_bfloat16
 from mammo_export.networks.framework import keras, layers, tf
+from mammo_export.workspace.errors import RecipeError
+from mammo_export.workspace.settings import Added, Described
+
+_USUAL_WIDTH = 32
 
 
 @dataclass(frozen=True)
@@ -18,20 +21,20 @@ class Backbone:
     load_imagenet: Callable[[keras.Model], None] | None
     cost: float  # of training, against MobileNetV2's
     gains_from_bfloat16: bool = False  # depthwise convolutions are slower in it
-    width: int | None = None  # the default, for one that takes a width
+    takes_width: bool = False
     quantizable: bool = True
 
+    def cost_with(self, layout: "Layout") -> float:
+        return self.cost * (layout.width / _USUAL_WIDTH if self.takes_width else 1) ** 1.5
 
-class Layout(BaseModel):
+
+class Layout(Described):
     """How a backbone differs from its entry in the table."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    width: int | None = Field(default=None, ge=1, le=128)
-    top: list[PositiveInt] | None = None  # the filters of new convolutions above it
-
-    def layout(self) -> "Layout":
-        return Layout(width=self.width, top=self.top)
+    width: Added[int] = Field(default=_USUAL_WIDTH, ge=1, le=128)
+    """The first filters of `multi_kernel` or `small_cnn`."""
+    top: Added[list[PositiveInt]] = []
+    """The filters of each new convolution above the backbone."""
 
 
 def _from_hub(repository: str) -> Callable[[keras.Model], None]:
@@ -55,8 +58,8 @@ BACKBONES = {
     "vgg19": Backbone(partial(architectures.vgg, depth=4), _from_hub("timm/vgg19.tv_in1k"), 15, True),
     "inception_v3": Backbone(inception.inception_v3, _from_hub("timm/inception_v3.tv_in1k"), 3, True),
     "dinov2_small": Backbone(dinov2.dinov2_small, dinov2.load_weights, 7, True, quantizable=False),
-    "small_cnn": Backbone(architectures.small_cnn, None, 1, width=32),
-    "multi_kernel": Backbone(architectures.multi_kernel, None, 2, width=32),
+    "small_cnn": Backbone(architectures.small_cnn, None, 1, takes_width=True),
+    "multi_kernel": Backbone(architectures.multi_kernel, None, 2, takes_width=True),
     **{
         f"efficientnet_b{version}": Backbone(
             partial(efficientnet.efficientnet, version=version),
@@ -81,8 +84,8 @@ def build_backbone(
     backbone, layout = BACKBONES[name], layout or Layout()
     patch = keras.Input((size, size, 1), name="patch")
     with mixed_precision(allow_bfloat16 and backbone.gains_from_bfloat16 and trains_on_cpu_with_bfloat16()):
-        feature_map = backbone.build(patch, **layout.model_dump(include={"width"}, exclude_none=True))
-        topped = architectures.convolutional_top(feature_map, layout.top or [])
+        feature_map = backbone.build(patch, **{"width": layout.width} if backbone.takes_width else {})
+        topped = architectures.convolutional_top(feature_map, layout.top)
     model = keras.Model(patch, layers.GlobalAveragePooling2D(name="features", dtype="float32")(topped))
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mammo_export.files import read_json, write_json
 from mammo_export.networks.backbones import Layout, build_backbone
-from mammo_export.networks.feeding import Feeding
 from mammo_export.networks.framework import keras, layers, tf
+from mammo_export.networks.input_settings import InputSettings
 from mammo_export.networks.weights import load_weights, save_weights
-from mammo_infer.descriptors import NO_DESCRIPTORS
+from mammo_export.workspace.files import read_json, write_json
+from mammo_infer.domain.descriptors import NO_DESCRIPTORS
 from mammo_infer.preprocess.patches import PatchSpec
 
 
@@ -31,10 +31,14 @@ class Fusion:
     """The layers above the backbone. They are kept loose because tfmot rejects a model inside a model."""
 
     def __init__(
-        self, shape: FusionShape, feature_width: int, feeding: Feeding | None = None, three_classes: bool = False
+        self,
+        shape: FusionShape,
+        feature_width: int,
+        input_settings: InputSettings | None = None,
+        three_classes: bool = False,
     ) -> None:
-        self.shape, self.feeding, self.three_classes = shape, feeding or Feeding(), three_classes
-        self.no_descriptors = self.feeding.encode([NO_DESCRIPTORS])
+        self.shape, self.input_settings, self.three_classes = shape, input_settings or InputSettings(), three_classes
+        self.no_descriptors = self.input_settings.encode([NO_DESCRIPTORS])
 
         def dense(units: int, name: str, activation: str | None = "relu") -> layers.Dense:
             return layers.Dense(units, activation, name=name, dtype="float32")
@@ -86,7 +90,7 @@ class Fusion:
             joint.kernel.assign(kernel)
 
     def _unused(self) -> layers.Dense | None:
-        return {"image": self._descriptors[0], "descriptors": self._embedding}.get(self.feeding.branches or "")
+        return {"image": self._descriptors[0], "descriptors": self._embedding}.get(self.input_settings.branches)
 
     def logits(self, features: tf.Tensor, descriptors: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.model([features, descriptors], training=training)["logit"][:, 0]
@@ -106,8 +110,8 @@ class Classifier:
         stored = read_json(folder / "network.json")
         patch, layout = PatchSpec(**stored["patch"]), Layout(**stored.get("layout", {}))
         backbone = build_backbone(stored["backbone"], patch.size, False, allow_bfloat16, layout)
-        feeding, three_classes = Feeding(**stored.get("feeding", {})), stored.get("three_classes", False)
-        fusion = Fusion(FusionShape(**stored["fusion"]), backbone.output_shape[-1], feeding, three_classes)
+        input_settings, three_classes = InputSettings(**stored.get("feeding", {})), stored.get("three_classes", False)
+        fusion = Fusion(FusionShape(**stored["fusion"]), backbone.output_shape[-1], input_settings, three_classes)
         locator = build_locator(backbone) if (folder / "locator.npz").exists() else None
         classifier = cls(stored["backbone"], backbone, fusion, patch, layout, locator)
         for name, model in classifier.models().items():
@@ -125,9 +129,9 @@ class Classifier:
             "backbone": self.backbone_name,
             "fusion": self.fusion.shape._asdict(),
             "patch": self.patch.to_dict(),
-            "feeding": self.fusion.feeding.model_dump(exclude_none=True),
+            "feeding": self.fusion.input_settings.to_dict(),
             "three_classes": self.fusion.three_classes,
-            "layout": self.layout.model_dump(exclude_none=True),
+            "layout": self.layout.to_dict(),
         }
         write_json(folder / "network.json", described)
 

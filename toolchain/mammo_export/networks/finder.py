@@ -1,10 +1,15 @@
 """The finder's network: MobileNetV2 down to stride 16, then a heat map and boxes, or points of outlines."""
 
+from pathlib import Path
+from typing import Any
+
 from mammo_export.networks.architectures import inverted_residual
 from mammo_export.networks.backbones import mobilenet_v2_trunk
 from mammo_export.networks.framework import keras, layers
 from mammo_export.networks.timm import conv, norm_relu
-from mammo_infer.outline_finder import POINTS
+from mammo_export.networks.weights import load_weights, save_weights
+from mammo_export.workspace.files import read_json, write_json
+from mammo_infer.parts.outline_finder import POINTS
 
 
 def build_finder(
@@ -27,3 +32,14 @@ def build_finder(
         return keras.Model(canvas, {"heat": heat(x)})
     boxes = layers.Conv2D(4, 1, kernel_initializer="zeros", name="boxes", dtype="float32")
     return keras.Model(canvas, {"heat": heat(x), "boxes": boxes(x)})
+
+
+def save_finder(model: keras.Model, canvas: dict[str, Any], folder: Path) -> None:
+    save_weights(model, folder / "finder.npz")
+    write_json(folder / "network.json", canvas)
+
+
+def load_finder(folder: Path) -> keras.Model:
+    model = build_finder(pretrained=False, **read_json(folder / "network.json"))
+    load_weights(model, folder / "finder.npz")
+    return model

@@ -6,7 +6,7 @@ import logging
 import os
 import platform
 
-from mammo_infer.quiet import stderr_to
+from mammo_infer.engines.quiet import stderr_to
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of a GPU that others may share

@@ -16,6 +16,6 @@ def load_weights(model: keras.Model, path: Path) -> None:
         model.set_weights([stored[f"arr_{index}"] for index in range(len(stored.files))])
 
 
-def freeze_lowest(layers: list[keras.layers.Layer], share: float | None) -> None:
-    for layer in layers[: round((share or 0) * len(layers))]:
+def freeze_lowest(layers: list[keras.layers.Layer], share: float) -> None:
+    for layer in layers[: round(share * len(layers))]:
         layer.trainable = False

@@ -8,24 +8,23 @@ import cv2
 import numpy as np
 from scipy.stats import entropy
 
-from mammo_export.stage import progress, say
-from mammo_infer.errors import InputError
-from mammo_infer.geometry import Box
-from mammo_infer.images import read_image
-from mammo_infer.inputs import Job
-from mammo_infer.model import Model
+from mammo_export.workspace.progress import progress, say
+from mammo_infer.analysis.model import Model
+from mammo_infer.domain.errors import InputError
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.result import Result
+from mammo_infer.domain.text import printable
+from mammo_infer.domain.view import View
+from mammo_infer.inputs.items import InputItem
 from mammo_infer.preprocess.patches import cut_square
-from mammo_infer.preprocess.view import View
-from mammo_infer.reports.text import printable
-from mammo_infer.result import Result
 
 # Resized copies correlate over 0.9, and different patients under 0.6.
 _SIDE, _ALIKE = 48, 0.7
 
 
 @dataclass(frozen=True)
-class Scored:
-    job: Job
+class ScoredImage:
+    item: InputItem
     entropy: float
     fingerprint: np.ndarray
 
@@ -49,32 +48,32 @@ def fingerprints(model: Model, labelled: list[tuple[Path, Box | None]]) -> list[
     found = []
     for image, box in progress(labelled, "reading labelled images", disable=not labelled):
         try:
-            view = model.view.view(read_image(image, modality=model.modality).within_region())
+            view = model.view.view(model.read(image).within_region())
         except InputError:  # moved since it was labelled
             continue
         found += [fingerprint(view, each) for each in {None, box}]
     return found
 
 
-def score_pool(model: Model, jobs: list[Job]) -> list[Scored]:
+def score_pool(model: Model, items: list[InputItem]) -> list[ScoredImage]:
     """The most uncertain first."""
     scored, reasons = [], Counter[str]()
-    for job in progress(jobs, "scoring the pool"):
-        result, _, _, view = model.examine(job.path, job.request)
-        if job.problem or not view or result.frame:
-            reasons[job.problem or result.reason or "a cine loop, which can't be trained on"] += 1
+    for item in progress(items, "scoring the pool"):
+        result, _, _, view = model.examine(item.path, item.request)
+        if item.problem or not view or result.frame:
+            reasons[item.problem or result.reason or "a cine loop, which can't be trained on"] += 1
         else:
-            scored.append(Scored(job, uncertainty(result), fingerprint(view, job.request.roi)))
+            scored.append(ScoredImage(item, uncertainty(result), fingerprint(view, item.request.roi)))
     for reason, count in reasons.most_common(5):
         say(printable(f"  Left out {count}: {reason}"))
     return sorted(scored, key=lambda each: -each.entropy)
 
 
-def pick_different(ranked: list[Scored], known: list[np.ndarray], count: int) -> list[Scored]:
+def pick_different(ranked: list[ScoredImage], known: list[np.ndarray], count: int) -> list[ScoredImage]:
     """In order, but none that looks like a known image or an earlier pick, mirrored or not."""
     seen = np.zeros((len(known) + count, _SIDE * _SIDE), np.float32)
     seen[: len(known)] = np.reshape(known, (-1, _SIDE * _SIDE))
-    picked: list[Scored] = []
+    picked: list[ScoredImage] = []
     for each in ranked:
         both_ways = np.stack([each.fingerprint.ravel(), each.fingerprint[:, ::-1].ravel()], axis=1)
         if len(picked) < count and (seen @ both_ways).max() < _ALIKE:

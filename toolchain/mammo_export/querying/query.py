@@ -5,19 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from mammo_export.data.cases import load_cases, patient_id, relative_path
-from mammo_export.data.split import TEST, known_roles
-from mammo_export.errors import DataError
+from mammo_export.data.roles import TEST, known_roles
 from mammo_export.importing.scan import header_patient
 from mammo_export.querying.pool import fingerprints, pick_different, score_pool
 from mammo_export.querying.sheet import write_sheets
-from mammo_export.run_folder import open_bundle, stages_behind
-from mammo_infer.descriptors import DESCRIPTOR_NAMES
-from mammo_infer.errors import UsageError
-from mammo_infer.inputs import Job, collect_jobs
-from mammo_infer.manifest import BOX_COLUMNS, read_manifest
-from mammo_infer.model import Model
+from mammo_export.workspace.errors import DataError
+from mammo_export.workspace.opening import open_bundle, stages_behind
+from mammo_infer.analysis.model import Model
+from mammo_infer.domain.descriptors import DESCRIPTOR_NAMES
+from mammo_infer.domain.errors import UsageError
+from mammo_infer.domain.request import Request
+from mammo_infer.inputs.items import InputItem, collect_items
+from mammo_infer.inputs.manifest import BOX_COLUMNS, read_manifest
 from mammo_infer.reports.spreadsheet import csv_writer
-from mammo_infer.request import Request
 
 MANIFEST_FILE, _ASKED_BY = "query.csv", "queried_from"
 
@@ -33,33 +33,33 @@ def write_query(name_or_path: str, pool: Path, count: int, out: Path, labelled: 
     # Labelling a test patient by the model's doubts would bend the test.
     tested = {patient for patient, role in known_roles(bundle.folder.parent).items() if role == TEST}
 
-    jobs, _ = collect_jobs([pool], Request(cropped=not (model.finder or model.view.whole)))
+    items, _ = collect_items([pool], Request(cropped=model.masses.needs_a_box))
     if model.view.whole:
-        jobs = [replace(job, request=Request()) for job in jobs]
+        items = [replace(item, request=Request()) for item in items]
     skipped = {*known, *((image, None) for image, _ in known)}
-    jobs = [job for job in jobs if (job.path.resolve(), job.request.roi) not in skipped]
-    jobs = [job for job in jobs if patient_id(_patient(job)) not in tested]
-    picked = [each.job for each in pick_different(score_pool(model, jobs), fingerprints(model, known), count)]
+    items = [item for item in items if (item.path.resolve(), item.request.roi) not in skipped]
+    items = [item for item in items if patient_id(_patient(item)) not in tested]
+    picked = [each.item for each in pick_different(score_pool(model, items), fingerprints(model, known), count)]
     if not picked:
         raise DataError(f"{pool}: no image is left that this bundle can judge and that is not labelled already")
 
     out.mkdir(parents=True, exist_ok=True)
     write_sheets(model, picked, out)
     asker = bundle.folder.name if bundle.shipped else relative_path(bundle.folder, out)
-    described = [name for name in DESCRIPTOR_NAMES if any((job.columns or {}).get(name) for job in picked)]
+    described = [name for name in DESCRIPTOR_NAMES if any((item.columns or {}).get(name) for item in picked)]
     header = ["number", "image", "patient", "label", *BOX_COLUMNS, *described, _ASKED_BY]
     with csv_writer(out / MANIFEST_FILE, header) as write:
-        for number, job in enumerate(picked, 1):
+        for number, item in enumerate(picked, 1):
             cells = [
                 number,
-                relative_path(job.path.resolve(), out),
-                _patient(job),
+                relative_path(item.path.resolve(), out),
+                _patient(item),
                 None,
-                *(job.request.roi or [None] * 4),
+                *(item.request.roi or [None] * 4),
             ]
-            write([*cells, *map((job.columns or {}).get, described), asker])
+            write([*cells, *map((item.columns or {}).get, described), asker])
     return (
-        f"Chose {len(picked)} of {len(jobs)} images. Fill in `label`, and any empty `patient`, in "
+        f"Chose {len(picked)} of {len(items)} images. Fill in `label`, and any empty `patient`, in "
         f"{out / MANIFEST_FILE}; the pictures are in {out / 'sheet-1.png'}.\n"
         "Then give it to `mammo-export run`, with the earlier manifests."
     )
@@ -74,5 +74,5 @@ def queried_from(manifests: list[Path]) -> str | None:
     return None
 
 
-def _patient(job: Job) -> str:
-    return (job.columns or {}).get("patient") or header_patient(job.path)
+def _patient(item: InputItem) -> str:
+    return (item.columns or {}).get("patient") or header_patient(item.path)

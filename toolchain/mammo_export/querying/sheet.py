@@ -5,30 +5,29 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mammo_infer.images import read_image
-from mammo_infer.inputs import Job
-from mammo_infer.model import Model
+from mammo_infer.analysis.model import Model
+from mammo_infer.inputs.items import InputItem
 from mammo_infer.preprocess.patches import cut_square
 from mammo_infer.reports.files import replacing
 
 _TILE, _CAPTION, _COLUMNS, _PER_SHEET = 400, 28, 5, 50
 
 
-def write_sheets(model: Model, jobs: list[Job], out: Path) -> None:
+def write_sheets(model: Model, items: list[InputItem], out: Path) -> None:
     """Each tile has the number of its row in the manifest."""
-    for page, start in enumerate(range(0, len(jobs), _PER_SHEET), 1):
-        tiles = [_tile(model, job, number) for number, job in enumerate(jobs[start : start + _PER_SHEET], start + 1)]
+    for page, start in enumerate(range(0, len(items), _PER_SHEET), 1):
+        tiles = [_tile(model, item, number) for number, item in enumerate(items[start : start + _PER_SHEET], start + 1)]
         tiles += [0 * tiles[0]] * (-len(tiles) % _COLUMNS)
         sheet = np.block([tiles[first : first + _COLUMNS] for first in range(0, len(tiles), _COLUMNS)])
         with replacing(out / f"sheet-{page}.png") as draft:
             draft.write_bytes(cv2.imencode(".png", sheet)[1].tobytes())
 
 
-def _tile(model: Model, job: Job, number: int) -> np.ndarray:
-    view = model.view.view(read_image(job.path, modality=model.modality).within_region())
+def _tile(model: Model, item: InputItem, number: int) -> np.ndarray:
+    view = model.view.view(model.read(item.path).within_region())
     pixels = view.pixels
-    if box := job.request.roi:
-        pixels = cut_square(pixels, model.features.spec.window(view, view.mapping.to_copy(box)), _TILE)
+    if box := item.request.roi:
+        pixels = cut_square(pixels, model.masses.features.spec.window(view, view.mapping.to_copy(box)), _TILE)
     scale = (_TILE - 8) / max(pixels.shape)
     shown = cv2.resize(pixels / np.float32(257), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     tile = np.zeros((_CAPTION + _TILE, _TILE), np.uint8)

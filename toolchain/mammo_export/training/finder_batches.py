@@ -1,16 +1,14 @@
 """Augmented canvases, or patches of them, with the maps that the finder should predict."""
 
-from functools import partial
-
 import cv2
 import numpy as np
 
 from mammo_export.data.store import StoredImage
 from mammo_export.training.augment import log_uniform, vary_appearance
 from mammo_export.training.scanners import vary_scanner, with_marks
-from mammo_infer.finder import BOX_UNIT, STRIDE
-from mammo_infer.geometry import Box
-from mammo_infer.outline_finder import POINTS
+from mammo_infer.domain.geometry import Box
+from mammo_infer.parts.finder import BOX_UNIT, STRIDE
+from mammo_infer.parts.outline_finder import POINTS
 from mammo_infer.preprocess.patches import INPUT_LIMIT, breast_canvas
 
 _ON_A_MASS = 0.6
@@ -75,14 +73,6 @@ def outline_example(
 def _moved(boxes: list[Box], matrix: np.ndarray) -> list[Box]:
     """A mass is taken for the ellipse inside its box, so that turning it does not inflate the box."""
     return [Box.around(*matrix @ (*box.centre, 1), *np.hypot(*(matrix[:, :2] * box[2:]).T)) for box in boxes]
-
-
-def whole_canvases(
-    images: list[StoredImage], canvas_shape: tuple[int, int], rng: np.random.Generator, count: int
-) -> np.ndarray:
-    chosen = rng.integers(len(images), size=count)
-    example = outline_example if images[0].is_scan else partial(finder_example, patch=None)
-    return np.array([example(images[index], canvas_shape, rng=rng)[0] for index in chosen], np.float32)
 
 
 def target_maps(boxes: list[Box], height: int, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,18 +1,18 @@
 """Augmented lesion patches."""
 
 from collections import Counter
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from msgspec import structs
 
 from mammo_export.data.store import Lesion, without_crops
-from mammo_export.networks.feeding import Feeding
+from mammo_export.networks.input_settings import InputSettings
 from mammo_export.training.augment import as_if_digital, log_uniform, vary_appearance
 from mammo_export.training.scanners import vary_scanner, with_marks
-from mammo_infer.geometry import Box
+from mammo_infer.domain.geometry import Box
 from mammo_infer.preprocess.patches import PatchSpec, cut_square, square_matrix, z_score
 
 # Crops repeat the lesions of the whole images with less context, so they are drawn less often.
@@ -51,17 +51,17 @@ class Patch(NamedTuple):
 
 
 class LesionSampler:
-    def __init__(self, lesions: list[Lesion], spec: PatchSpec, feeding: Feeding) -> None:
+    def __init__(self, lesions: list[Lesion], spec: PatchSpec, input_settings: InputSettings) -> None:
         self.lesions, self.spec = lesions, spec
         varied = self._varied_scan if spec.upright else self._varied
-        named = {"flips": self._flipped, "one-change": self._changed, "digital": self._digital}
-        self._patch = named[feeding.augment] if feeding.augment else varied
-        self._noisy_spec = replace(spec, steps=[step for step in spec.steps if step["step"] != "nlm"])
+        named = {"varied": varied, "flips": self._flipped, "one-change": self._changed, "digital": self._digital}
+        self._patch = named[input_settings.augment]
+        self._noisy_spec = structs.replace(spec, steps=[step for step in spec.steps if step["step"] != "nlm"])
         weights = np.array([_CROP_WEIGHT if lesion.image.is_crop else 1.0 for lesion in lesions])
-        if feeding.balance:
+        if input_settings.balance:
             counts = Counter(lesion.label for lesion in lesions)
             weights /= [counts[lesion.label] for lesion in lesions]
-        self.epoch = len(without_crops(lesions)) * (len(spec.flips) if feeding.augment == "flips" else 1)
+        self.epoch = len(without_crops(lesions)) * (len(spec.flips) if input_settings.augment == "flips" else 1)
         self._chances = weights / weights.sum()
         self._plain = lru_cache(_CACHE_BYTES // (4 * spec.size**2))(self._as_the_runtime_cuts_it)
 

@@ -11,14 +11,17 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from mammo_export.errors import ExportError
-from mammo_export.files import read_json, write_json
 from mammo_export.networks.framework import keras, layers, tf
-from mammo_export.stage import CHECKPOINTS, CURVE_FILE, StageSettings, progress
 from mammo_export.training.schedule import Validation, after_plateaus
+from mammo_export.workspace.contents import CHECKPOINTS, CURVE_FILE
+from mammo_export.workspace.errors import ExportError
+from mammo_export.workspace.files import read_json, write_json
+from mammo_export.workspace.progress import progress
+from mammo_export.workspace.settings import Added, StageSettings
 
 CHECKPOINT_SECONDS = 60
 _CURVE_POINTS = 20
+_DROPOUT_KEY = "dice"  # under which stored checkpoints hold the state of each dropout layer
 
 Batch = tuple[np.ndarray, ...]
 Method = Literal["adam", "rmsprop", "sgd"]
@@ -26,12 +29,17 @@ Method = Literal["adam", "rmsprop", "sgd"]
 
 class TrainingSettings(StageSettings):
     epochs: float = Field(20, gt=0)
+    """Passes over the training examples. It may be a fraction."""
     batch: int = Field(32, ge=2)
+    """Examples in each step."""
     learning_rate: float = Field(5e-4, gt=0)
+    """The highest rate. It warms up to that, and then follows a cosine down."""
     weight_decay: float = Field(0.05, ge=0)
-    method: Method | None = None
+    """Decoupled weight decay, on kernels only."""
+    method: Added[Method] = "adam"
+    """How the weights follow their gradients."""
 
-    def steps(self, examples: int) -> int:
+    def steps(self, examples: float) -> int:
         return math.ceil(self.epochs * examples / self.batch)
 
 
@@ -145,7 +153,7 @@ def _restored(
     state = tf.train.Checkpoint(
         weights=[weight for model in models for weight in model.weights],
         optimizers=optimizers,
-        dice=[layer._random_generator._generator for layer in dropouts],  # Keras leaves these out of a checkpoint
+        **{_DROPOUT_KEY: [layer._random_generator._generator for layer in dropouts]},  # Keras leaves these out
     )
     checkpoints = tf.train.CheckpointManager(state, out / CHECKPOINTS, max_to_keep=1)
     checkpoints.restore_or_initialize()
@@ -166,7 +174,7 @@ def _optimizer(
         "adam": partial(keras.optimizers.AdamW, beta_1=momentum),
         "rmsprop": keras.optimizers.RMSprop,
         "sgd": partial(keras.optimizers.SGD, momentum=momentum),
-    }[settings.method or "adam"]
+    }[settings.method]
     optimizer = build(rate, weight_decay=settings.weight_decay, global_clipnorm=5.0, jit_compile=False)
     optimizer.exclude_from_weight_decay([variable for variable in variables if len(variable.shape) < 2])
     optimizer.build(variables)

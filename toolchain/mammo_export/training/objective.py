@@ -7,14 +7,18 @@ from pydantic import Field
 from mammo_export.networks.classifier import Classifier, Fusion
 from mammo_export.networks.framework import keras, tf
 from mammo_export.training.loop import TrainingSettings
+from mammo_export.workspace.settings import Added
 
 _MAX_BLEND = 0.8
 
 
 class DistillationSettings(TrainingSettings):
     temperature: float = Field(2.0, gt=0)
+    """How much a teacher's logits are softened."""
     soft_share: float = Field(0.5, ge=0, le=1)
-    side_tasks: float | None = Field(None, ge=0)  # the weight of predicting shape, margins and assessment
+    """The teacher's share of the loss. The labels have the rest."""
+    side_tasks: Added[float] = Field(0, ge=0)
+    """The weight of also predicting shape, margins and assessment from the image. That output is not exported."""
 
 
 def cross_entropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
@@ -37,7 +41,7 @@ def fusion_logits(fusion: Fusion, features: tf.Tensor, descriptors: tf.Tensor, t
     another's, which makes them about as unsure as a new patient's.
     """
     features = tf.cast(features, tf.float32)
-    if fusion.feeding.branches:
+    if not fusion.input_settings.descriptors_are_optional:
         return fusion.logits(features, descriptors, training)
     blend = tf.linspace(0.0, _MAX_BLEND, tf.shape(features)[0])[:, None]
     unsure = (1 - blend) * features + blend * tf.roll(features, 1, axis=0)
@@ -54,7 +58,7 @@ def fusion_loss(fusion: Fusion, features: tf.Tensor, classes: tf.Tensor, descrip
 
 
 def _malignant(fusion: Fusion, classes: tf.Tensor) -> tf.Tensor:
-    return tf.tile(classes[:, 0], [1 if fusion.feeding.branches else 3])
+    return tf.tile(classes[:, 0], [3 if fusion.input_settings.descriptors_are_optional else 1])
 
 
 def _normal_loss(fusion: Fusion, features: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:

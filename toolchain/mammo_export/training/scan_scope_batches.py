@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mammo_export.data.store import StoredImage
+from mammo_export.data.store import Lesion, StoredImage
 from mammo_export.training import decoys
 from mammo_export.training.augment import log_uniform, vary_appearance
 from mammo_export.training.scanners import vary_scanner, with_marks
 from mammo_infer.images.levels import shrink, stretch
+from mammo_infer.parts.scope import ScanScopeCheck, thumbnail
 from mammo_infer.preprocess.view import ViewSpec
-from mammo_infer.scope import SCAN_KINDS, thumbnail
 
 _SIDE = 208
 _SHARES = {"ultrasound": 0.45, "split-screen": 0.13, "other": 0.42}
@@ -21,11 +21,12 @@ _DECOYS = (*(decoy for decoy in decoys.DECOYS if decoy is not decoys.ultrasound)
 @dataclass(frozen=True)
 class ScanScopeSampler:
     scans: list[StoredImage]
+    lesions: list[Lesion]
     view: ViewSpec
     size: int
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-        kinds = rng.choice(len(SCAN_KINDS), count, p=[_SHARES[kind] for kind in SCAN_KINDS])
+        kinds = rng.choice(len(ScanScopeCheck.kinds), count, p=[_SHARES[kind] for kind in ScanScopeCheck.kinds])
         makers = self._scan, self._split_screen, self._other
         pictures = (makers[kind](rng).astype(np.float32) for kind in kinds)
         return np.stack([thumbnail(self.view.view(stretch(each)), self.size) for each in pictures])[..., None], kinds

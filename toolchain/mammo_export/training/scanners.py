@@ -5,7 +5,7 @@ import numpy as np
 
 from mammo_export.training.augment import log_uniform
 from mammo_export.training.decoys import clouds, scribble
-from mammo_infer.geometry import Box
+from mammo_infer.domain.geometry import Box
 
 _MARKED = 0.5
 

@@ -14,7 +14,7 @@ class Validation:
 
     loss: Callable[[], float]
     epoch: int  # in steps
-    patience: int | None = None
+    patience: int = 0
 
 
 def after_plateaus(losses: Sequence[float], patience: int) -> float:

@@ -8,11 +8,12 @@ import numpy as np
 from mammo_export.data.store import Lesion, StoredImage
 from mammo_export.training.augment import log_uniform, vary_appearance
 from mammo_export.training.decoys import DECOYS, clouds, scribble
-from mammo_infer.geometry import Box
+from mammo_export.workspace.errors import DataError
+from mammo_infer.domain.geometry import Box
 from mammo_infer.images.levels import shrink, stretch
+from mammo_infer.parts.scope import ScopeCheck, thumbnail
 from mammo_infer.preprocess.patches import cut_square
 from mammo_infer.preprocess.view import ViewSpec
-from mammo_infer.scope import PICTURE_KINDS, thumbnail
 
 _SIDE = 224
 _SHARES = {"mammogram": 0.3, "negative": 0.08, "crop": 0.22, "other": 0.4}
@@ -25,9 +26,15 @@ class ScopeSampler:
     view: ViewSpec
     size: int
 
+    def __post_init__(self) -> None:
+        if not any(image.masses for image in self.mammograms):
+            raise DataError(
+                "the scope check needs whole mammograms with boxes; for crops alone, use the 'lesion' recipe"
+            )
+
     def draw(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-        kinds = rng.choice(len(PICTURE_KINDS), count, p=[_SHARES[kind] for kind in PICTURE_KINDS])
-        pictures = (self._picture(PICTURE_KINDS[kind], rng).astype(np.float32) for kind in kinds)
+        kinds = rng.choice(len(ScopeCheck.kinds), count, p=[_SHARES[kind] for kind in ScopeCheck.kinds])
+        pictures = (self._picture(ScopeCheck.kinds[kind], rng).astype(np.float32) for kind in kinds)
         # Through the runtime's own trimming and border removal, as a user's file would go.
         thumbnails = [thumbnail(self.view.view(stretch(picture)), self.size) for picture in pictures]
         return np.stack(thumbnails)[..., None], kinds

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from mammo_infer.errors import MissingExtraError
+from mammo_infer.domain.errors import MissingExtraError
 
 
 def require_extra(feature: str) -> None:

@@ -4,13 +4,13 @@ import numpy as np
 from highdicom.sc import SCImage
 from pydicom import Dataset
 
-from mammo_infer.examination import Examination
-from mammo_infer.images.own_output import OVERLAY
-from mammo_infer.reports.dicom.source import Source
+from mammo_infer.analysis.examination import Examination
+from mammo_infer.images.dicom.own_output import OVERLAY
+from mammo_infer.reports.dicom.source import SourceImage
 from mammo_infer.reports.overlay import draw_not_analysed, draw_overlay
 
 
-def secondary_capture(source: Source, examined: Examination) -> Dataset:
+def secondary_capture(source: SourceImage, examined: Examination) -> Dataset:
     result, pixels, heat, _ = examined
     picture = draw_not_analysed(result) if pixels is None else draw_overlay(result, pixels, heat)
     evidence, identity = source.stand_in(), source.identity(OVERLAY, result)

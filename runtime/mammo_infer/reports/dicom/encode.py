@@ -3,11 +3,11 @@
 import io
 from typing import NamedTuple
 
-from mammo_infer.examination import Examination
-from mammo_infer.images.errors import decoding
-from mammo_infer.images.own_output import OVERLAY, REPORT
+from mammo_infer.analysis.examination import Examination
+from mammo_infer.images.decoding import decoding
+from mammo_infer.images.dicom.own_output import OVERLAY, REPORT
 from mammo_infer.reports.dicom.capture import secondary_capture
-from mammo_infer.reports.dicom.source import Source
+from mammo_infer.reports.dicom.source import SourceImage
 from mammo_infer.reports.dicom.structured import structured_report
 
 
@@ -16,7 +16,7 @@ class ReportFile(NamedTuple):
     content: bytes
 
 
-def report_files(source: Source, examined: Examination) -> list[ReportFile]:
+def report_files(source: SourceImage, examined: Examination) -> list[ReportFile]:
     """The report and the overlay. A breast image gets them even if it was not analysed, or it would seem all clear."""
     if examined.result.status != "ok" and not source.is_breast:
         return []

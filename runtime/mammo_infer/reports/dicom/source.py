@@ -3,24 +3,24 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from pydicom import DataElement, Dataset, uid
 from pydicom.datadict import dictionary_VR
 from pydicom.tag import Tag
 
-from mammo_infer.errors import InputError
-from mammo_infer.facts import Facts
-from mammo_infer.images.dicom_facts import read_facts, read_subject, sop_class
-from mammo_infer.images.dicom_file import PIXEL_DATA, read_header
-from mammo_infer.images.dicom_scope import is_breast_image
-from mammo_infer.images.dicom_tags import numbers, text
-from mammo_infer.images.errors import decoding
-from mammo_infer.images.formats import detect_format
-from mammo_infer.images.own_output import MANUFACTURER, OVERLAY, REPORT, derived_uid, series_uid
-from mammo_infer.result import Result
+from mammo_infer.domain.errors import InputError
+from mammo_infer.domain.facts import Facts
+from mammo_infer.domain.result import Result
+from mammo_infer.images.decoding import decoding
+from mammo_infer.images.dicom.facts import read_facts, read_subject, sop_class
+from mammo_infer.images.dicom.file import read_header
+from mammo_infer.images.dicom.own_output import MANUFACTURER, OVERLAY, REPORT, derived_uid, series_uid
+from mammo_infer.images.dicom.tags import numbers, text
+from mammo_infer.images.files import ImageFile
+from mammo_infer.modalities.tags.common import is_breast_image
 
 # Present in every object, if only empty; and copied if they are there. A PACS matches by both.
 _REQUIRED = (
@@ -33,24 +33,32 @@ _SERIES = {REPORT: (9001, "RESEARCH mammo-edge report"), OVERLAY: (9002, "RESEAR
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceImage:
     header: Dataset
     facts: Facts
     is_breast: bool
     inherited: list[DataElement]
 
     @classmethod
-    def read(cls, path: Path) -> "Source | None":
-        """None unless it is a DICOM object with enough of a header to name its study and itself."""
+    def read(cls, file: ImageFile) -> "SourceImage | None":
+        """None unless it is a DICOM object with enough of a header to name its study and itself.
+
+        Call it before the analysis, which parses the text that a report must copy as it is stored.
+        """
         # Damage further on must not cost the image its "Not analysed".
-        for before, find_facts in ((PIXEL_DATA, read_facts), (Tag("InstanceNumber") + 1, read_subject)):
+        attempts = (
+            (file.dataset, read_facts),
+            (partial(read_header, file), read_facts),
+            (partial(read_header, file, Tag("InstanceNumber") + 1), read_subject),
+        )
+        for parse, find_facts in attempts:
             with suppress(InputError), decoding():
-                if detect_format(path) == "DICOM":
-                    return cls._of(read_header(path, before), find_facts)
+                if file.format() == "DICOM" and (found := cls._of(parse(), find_facts)):
+                    return found
         return None
 
     @classmethod
-    def _of(cls, header: Dataset, find_facts: Callable[[Dataset], Facts]) -> "Source | None":
+    def _of(cls, header: Dataset, find_facts: Callable[[Dataset], Facts]) -> "SourceImage | None":
         inherited = [_as_stored(header, keyword) for keyword in (*_REQUIRED, *_OPTIONAL) if keyword in header]
         if not (sop_class(header) and all(text(header, keyword) for keyword in _UIDS)):
             return None

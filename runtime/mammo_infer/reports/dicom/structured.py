@@ -7,17 +7,13 @@ from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from mammo_infer.facts import ULTRASOUND
-from mammo_infer.images.own_output import MANUFACTURER, REPORT, derived_uid
-from mammo_infer.reports.dicom.source import Source
+from mammo_infer.domain.result import Finding, Result
+from mammo_infer.images.dicom.own_output import MANUFACTURER, REPORT, derived_uid
+from mammo_infer.modalities import DEFAULT_MODALITY, modality_named, tagged_modality
+from mammo_infer.reports.dicom.source import SourceImage
 from mammo_infer.reports.text import LIMITS, MISSED
-from mammo_infer.result import Finding, Result
 
 # Spelled out, since pydicom's own dictionary of codes is slow to load and large.
-_MAMMOGRAPHY = Code("71651007", "SCT", "Mammography")
-_BREAST_ULTRASOUND = Code("47079000", "SCT", "Ultrasonography of breast")
-_MAMMOGRAPHIC_MASS = Code("129788004", "SCT", "Mammographic breast mass")
-_MASS = Code("4147007", "SCT", "Mass")
 _DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 _PROBABILITY = Code("111047", "DCM", "Probability of cancer")
 _CERTAINTY = Code("111012", "DCM", "Certainty of Finding")
@@ -31,10 +27,11 @@ _PERCENT = Code("%", "UCUM", "Percent")
 _MILLIMETRES, _PIXELS = Code("mm", "UCUM", "millimeter"), Code("{pixels}", "UCUM", "pixels")
 
 
-def structured_report(source: Source, result: Result) -> Dataset:
+def structured_report(source: SourceImage, result: Result) -> Dataset:
     evidence, identity = source.stand_in(), source.identity(REPORT, result)
     image = evidence.SOPClassUID, evidence.SOPInstanceUID, [result.frame] if result.frame else None
-    is_scan = ULTRASOUND in (result.modality, source.facts.modality)
+    modality = tagged_modality(source.facts) or modality_named(result.modality or DEFAULT_MODALITY)
+    procedure, mass = (Code(each.value, "SCT", each.meaning) for each in (modality.procedure, modality.mass))
     model = result.model
     algorithm = sr.AlgorithmIdentification(
         _ascii(f"{MANUFACTURER} {model.name}" if model else MANUFACTURER),
@@ -63,7 +60,7 @@ def structured_report(source: Source, result: Result) -> Dataset:
         group = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
             **tracked(f"Mass {number}"),
             referenced_region=sr.ImageRegion("POLYLINE", within, sr.SourceImageForRegion(*image)),
-            finding_type=_MASS if is_scan else _MAMMOGRAPHIC_MASS,
+            finding_type=mass,
             measurements=_measurements(finding),
         )
         estimated = ["The size is estimated from the detector's pixel spacing."] * bool(result.size_estimated)
@@ -72,7 +69,7 @@ def structured_report(source: Source, result: Result) -> Dataset:
     device = sr.DeviceObserverIdentifyingAttributes(derived_uid(MANUFACTURER), MANUFACTURER)
     content = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=sr.ObserverContext(_DEVICE, device)),
-        _BREAST_ULTRASOUND if is_scan else _MAMMOGRAPHY,
+        procedure,
         groups,
     )
     return source.adopt(sr.ComprehensiveSR([evidence], content[0], is_complete=True, **identity))

@@ -1,0 +1,1 @@
+"""`mammo-infer` and `mammo-node`."""

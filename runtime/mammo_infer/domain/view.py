@@ -1,0 +1,80 @@
+"""The working copy of an image, on which everything else is done."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from mammo_infer.domain.geometry import Box, Mapping
+
+# An image is a lesion crop, with no breast to measure the lesion by, if it is tiny or its box spans most of it.
+MIN_WHOLE_SIDE, _MIN_SCAN_SIDE = 256, 96
+_CROP_SHARE = 0.55
+
+
+@dataclass(frozen=True)
+class Breast:
+    mask: np.ndarray
+    box: Box
+    faces_left: bool
+    mean: float
+    spread: float
+
+    def touches(self, box: Box) -> bool:
+        x, y, width, height = (int(value) for value in box.rounded())
+        return bool(self.mask[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)].any())
+
+
+@dataclass(frozen=True)
+class View:
+    """16-bit pixels without padding or borders, at the scale that the networks were trained on."""
+
+    pixels: np.ndarray
+    mapping: Mapping
+    source: Box
+    breast: Breast
+
+    @property
+    def frame(self) -> Box:
+        return Box(0, 0, self.pixels.shape[1], self.pixels.shape[0])
+
+    @property
+    def is_tiny(self) -> bool:
+        return self.source.side < MIN_WHOLE_SIDE
+
+    def is_crop_of(self, lesion: Box) -> bool:
+        return self.is_tiny or self.mapping.to_source(lesion).side > _CROP_SHARE * self.source.side
+
+    def is_crop_of_any(self, lesions: Iterable[Box]) -> bool:
+        return self.is_tiny or any(map(self.is_crop_of, lesions))
+
+    def as_reported(self, candidate: Box) -> Box:
+        """In whole pixels of the input. A mass is judged by this, so that giving it back as --roi changes nothing."""
+        return self.mapping.to_source(candidate.intersection(self.frame)).rounded()
+
+    def relative_size(self, lesion: Box) -> float:
+        """The lesion's size as a share of the breast's, or NaN on a crop."""
+        return float("nan") if self.is_crop_of(lesion) else (lesion.area / self.breast.box.area) ** 0.5
+
+
+class ScanView(View):
+    """Of ultrasound: tissue from edge to edge with the skin at the top, which a lesion may nearly fill."""
+
+    @property
+    def is_tiny(self) -> bool:
+        return self.source.side < _MIN_SCAN_SIDE
+
+    def is_crop_of(self, lesion: Box) -> bool:
+        return self.is_tiny
+
+
+class Viewer(Protocol):
+    def view(self, pixels: np.ndarray) -> View: ...
+
+
+class HeatMap(NamedTuple):
+    """A finder's scores, and the area of the input that they cover."""
+
+    scores: np.ndarray
+    area: Box

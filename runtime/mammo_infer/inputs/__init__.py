@@ -1,0 +1,1 @@
+"""Files, folders and manifests, as a list of images to analyse."""

@@ -1,0 +1,77 @@
+"""Refuse an object whose tags say that it is no standard 2D mammogram."""
+
+import re
+
+from pydicom import Dataset, uid
+
+from mammo_infer.domain.errors import OutOfScopeError
+from mammo_infer.domain.facts import Facts
+from mammo_infer.images.dicom.facts import anatomy, sop_class
+from mammo_infer.images.dicom.tags import first_item, frame_count, positive_numbers, text, words
+from mammo_infer.modalities.tags.common import OTHER_BODY_PARTS
+
+_RAW_CLASSES = {
+    uid.DigitalMammographyXRayImageStorageForProcessing,
+    uid.DigitalXRayImageStorageForProcessing,
+    uid.BreastProjectionXRayImageStorageForProcessing,
+}
+_TOMOSYNTHESIS_CLASSES = {uid.BreastTomosynthesisImageStorage, uid.BreastProjectionXRayImageStorageForPresentation}
+# Each special view's codes (PS3.16 CID 4014 and 4015) and the words that units write for it.
+_SPECIAL_VIEWS = {
+    "specimen": re.compile(r"127457009|G-8310|SPECIMEN"),
+    "spot compression": re.compile(r"399055006|R-102D7|\bSPOT|\b[LR]?S(CC|MLO|ML|LM)\b"),
+    "magnification": re.compile(r"399163009|R-102D6|\bMAG\b|MAGNIFI|\b[LR]?M(CC|MLO|ML|LM)\b"),
+    "implant": re.compile(
+        r"399209000|R-102D5|(?<!\bNO.)(?<!NON.)(?<!WITHOUT )(?<!W/O )\bIMPLANT|\b[LR]?(CC|MLO|ML|LM) ?ID\b"
+    ),
+}
+# A contact view is magnified by about 1.1 at most, and a magnification stand starts at 1.5.
+_MAX_MAGNIFICATION = 1.3
+
+
+def check_mammogram_tags(dataset: Dataset, facts: Facts) -> None:
+    kind, modality = sop_class(dataset), text(dataset, "Modality")
+    part = OTHER_BODY_PARTS.search(anatomy(dataset)[0])
+    # Some mammography units leave the body part at its default, the chest.
+    if part and "BREAST" not in text(dataset, "BodyPartExamined") and (modality, part[0]) != ("MG", "CHEST"):
+        raise OutOfScopeError(f"tagged as body part {part[0]}; this model reads mammograms")
+    if kind in _RAW_CLASSES or text(dataset, "PresentationIntentType") == "FOR PROCESSING":
+        raise OutOfScopeError("raw (FOR PROCESSING) image; send the FOR PRESENTATION image instead")
+    _check_is_2d(dataset, facts)
+    if special := _special_view(dataset):
+        raise OutOfScopeError(
+            f"{special} view, which the model was not trained on; send a standard view, such as CC or MLO"
+        )
+
+
+def _check_is_2d(dataset: Dataset, facts: Facts) -> None:
+    frames = frame_count(dataset)
+    image_type = words(dataset, "ImageType")
+    tomosynthesis = (
+        sop_class(dataset) in _TOMOSYNTHESIS_CLASSES
+        or any(word.startswith("TOMO") or word == "VOLUME" for word in image_type)
+        or re.search(r"TOMO\w* (RECON|PROJ|SLICE)", text(dataset, "SeriesDescription"))
+    )
+    if frames > 1:
+        kind = "tomosynthesis volume" if tomosynthesis else "multi-frame image"
+        raise OutOfScopeError(f"{kind} ({frames} frames); send a 2D mammogram instead")
+    if tomosynthesis and not facts.synthesized:
+        raise OutOfScopeError("tomosynthesis slice or projection; send a 2D mammogram instead")
+    if {"SUBTRACTION", "RECOMBINED", "HIGH_ENERGY"} & set(image_type):
+        raise OutOfScopeError("contrast subtraction or high-energy image; send the low-energy image instead")
+
+
+def _special_view(dataset: Dataset) -> str | None:
+    view = first_item(dataset, "ViewCodeSequence")
+    modifiers = [*(view.get("ViewModifierCodeSequence") or []), *(dataset.get("ViewModifierCodeSequence") or [])]
+    said = [text(item, keyword) for item in (view, *modifiers) for keyword in ("CodeValue", "CodeMeaning")]
+    said += [text(dataset, keyword) for keyword in ("ViewPosition", "PaddleDescription", "SeriesDescription")]
+    said += [text(dataset, "BodyPartExamined")]
+    for name, pattern in _SPECIAL_VIEWS.items():
+        if pattern.search(" | ".join(said).replace("_", " ")):
+            return name
+    if text(dataset, "BreastImplantPresent") == "YES":
+        return "implant"
+    if max(positive_numbers(dataset, "EstimatedRadiographicMagnificationFactor"), default=1) > _MAX_MAGNIFICATION:
+        return "magnification"
+    return "stereotactic" if "STEREO" in text(dataset, "ImageType") else None

@@ -1,0 +1,1 @@
+"""A bundle's index, and each kind of part."""

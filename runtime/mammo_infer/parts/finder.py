@@ -1,0 +1,83 @@
+"""The mass finder: a heat map over the whole breast, read into scored boxes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from msgspec import Struct
+
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.view import HeatMap, View
+from mammo_infer.engines import EngineChoice, Network
+from mammo_infer.parts.index import Size
+from mammo_infer.parts.part import Part
+from mammo_infer.preprocess.patches import breast_canvas
+
+STRIDE = 16
+# A cell predicts a mass's offset from itself and its log size, both in units of this many canvas pixels.
+BOX_UNIT = 32
+MAX_CANDIDATES = 10
+
+
+class Candidate(NamedTuple):
+    box: Box
+    score: float
+
+
+class _Settings(Struct):
+    height: Size
+    width: Size
+
+
+@dataclass(frozen=True)
+class Finder:
+    network: Network
+    height: int
+    width: int
+
+    @classmethod
+    def load(cls, part: Part, engine: EngineChoice) -> "Finder":
+        canvas = part.settings(_Settings)
+        return cls(part.network(engine), canvas.height, canvas.width)
+
+    def find(self, view: View) -> list[Candidate]:
+        """The best candidates, best first, in the view's pixels."""
+        return self.scan(view)[0]
+
+    def scan(self, view: View) -> tuple[list[Candidate], HeatMap]:
+        canvas, mapping = breast_canvas(view, self.height, self.width)
+        maps = self.network(canvas=canvas[None, ..., None])
+        heat = 1 / (1 + np.exp(-maps["heat"][0, ..., 0]))
+        found: list[Candidate] = []
+        for box, score in read_peaks(heat, maps["boxes"][0]):
+            box = mapping.to_source(box)
+            repeats = any(box.intersection(kept).area > 0.4 * min(box.area, kept.area) for kept, _ in found)
+            if view.breast.touches(box.core) and not repeats:
+                found.append(Candidate(box, score))
+                if len(found) == MAX_CANDIDATES:
+                    break
+        area = view.mapping.to_source(mapping.to_source(Box(0, 0, self.width, self.height)))
+        return found, HeatMap(np.fliplr(heat).copy() if view.breast.faces_left else heat, area)
+
+
+def read_peaks(heat: np.ndarray, boxes: np.ndarray) -> list[Candidate]:
+    """A candidate at each local maximum, best first, in canvas pixels."""
+    rows, columns = np.indices(heat.shape)
+    votes = np.dstack(
+        [
+            (columns + 0.5) * STRIDE + boxes[..., 0] * BOX_UNIT,
+            (rows + 0.5) * STRIDE + boxes[..., 1] * BOX_UNIT,
+            np.exp(boxes[..., 2:]) * BOX_UNIT,
+        ]
+    )
+    # Neighbours vote on the box, so that it hardly moves when the peak hops to the next cell.
+    weight = heat**2
+
+    def around(values: np.ndarray) -> np.ndarray:
+        return cv2.boxFilter(values.astype(np.float64), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
+
+    averaged = around(votes * weight[..., None]) / np.maximum(around(weight), 1e-12)[..., None]
+    peaks = np.argwhere(heat == cv2.dilate(heat, np.ones((3, 3), np.uint8)))
+    found = [Candidate(Box.around(*averaged[row, column].tolist()), float(heat[row, column])) for row, column in peaks]
+    return sorted(found, key=lambda candidate: -candidate.score)

@@ -1,0 +1,96 @@
+"""Find masses and classify each, or judge the one that was pointed out, or the breast as a whole."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from mammo_infer.domain.descriptors import NO_DESCRIPTORS, Descriptors
+from mammo_infer.domain.errors import OutOfScopeError
+from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.request import Request
+from mammo_infer.domain.result import Finding
+from mammo_infer.domain.task import Task, Verdict
+from mammo_infer.domain.view import View
+from mammo_infer.engines import EngineChoice
+from mammo_infer.parts.calibration import Calibration, Scale
+from mammo_infer.parts.classifier import Features, FeatureSource
+from mammo_infer.parts.finder import Candidate, Finder
+from mammo_infer.parts.heads.head import Head
+from mammo_infer.parts.index import FieldError
+from mammo_infer.parts.kinds import load_part
+from mammo_infer.parts.part import Part
+from mammo_infer.parts.selection import Selection
+from mammo_infer.preprocess.view import ViewSpec
+from mammo_infer.tasks.verdict import of_candidates, of_logits
+
+
+@dataclass(frozen=True)
+class MassTask(Task):
+    view: ViewSpec
+    features: FeatureSource
+    finder: Finder | None = None
+    selection: Selection | None = None
+    head: Head | None = None
+    calibration: Calibration = field(default_factory=Calibration)
+
+    @classmethod
+    def load(cls, view: ViewSpec, parts: dict[str, Part], engine: EngineChoice) -> "MassTask":
+        if "features" not in parts:
+            raise FieldError("`features`: no mass can be judged without this part")
+        return cls(view, **{slot: load_part(part, engine) for slot, part in parts.items()})
+
+    @property
+    def needs_a_box(self) -> bool:
+        return not (self.finder or self.view.whole)
+
+    def check(self, request: Request) -> None:
+        if self.view.whole and request.points_out_a_lesion:
+            raise OutOfScopeError("this bundle judges whole images; send one without a box or --cropped")
+
+    def run(self, view: View, request: Request) -> Verdict:
+        if self.view.whole:
+            return self._judge_whole(view)
+        if request.points_out_a_lesion:
+            return self._judge(view, request.roi or view.source, request.descriptors)
+        if not self.finder:
+            raise OutOfScopeError("this bundle has no finder; give the lesion with --roi or --cropped")
+        candidates, heat = self.finder.scan(view)
+        return self._weigh(view, candidates, request.min_score)._replace(heat=heat)
+
+    def rehearse(self, view: View) -> None:
+        self.candidates(view)
+        self._weigh(view, [Candidate(view.source, 0.5)] * 2, None)
+
+    def candidates(self, view: View) -> list[Candidate]:
+        return self.finder.find(view) if self.finder else []
+
+    def logit(self, view: View, lesion: Box, descriptors: Descriptors) -> float:
+        """Before calibration, for a box in the view's pixels."""
+        return self.corrected(self.features.features(view, lesion, descriptors))
+
+    def corrected(self, features: Features) -> float:
+        return self.head.logit(self._selected(features)) if self.head else features.logit
+
+    def normal_logit(self, features: Features) -> float | None:
+        """Of normal against benign, in a bundle that has three classes."""
+        return self.head.normal_logit(self._selected(features)) if self.head else features.normal
+
+    def _selected(self, features: Features) -> Features:
+        return self.selection(features) if self.selection else features
+
+    def _judge(self, view: View, box: Box, descriptors: Descriptors) -> Verdict:
+        features = self.features.features(view, view.mapping.to_copy(box), descriptors)
+        scale = self.calibration.for_mass(descriptors)
+        verdict = self._classified(features, scale, self.calibration.normal_mass)
+        return verdict._replace(findings=(Finding(box.rounded(), None, verdict.probability, verdict.label),))
+
+    def _judge_whole(self, view: View) -> Verdict:
+        features = self.features.features(view, view.breast.box, NO_DESCRIPTORS)
+        verdict = self._classified(features, self.calibration.image, self.calibration.normal_image)
+        return verdict._replace(location=features.location and view.mapping.to_source(features.location).rounded())
+
+    def _classified(self, features: Features, scale: Scale, normal: Scale | None) -> Verdict:
+        return of_logits(self.corrected(features), scale, self.normal_logit(features), normal)
+
+    def _weigh(self, view: View, candidates: list[Candidate], min_score: float | None) -> Verdict:
+        logit_of = partial(self.logit, view, descriptors=NO_DESCRIPTORS)
+        return of_candidates(view, candidates, logit_of, self.calibration, min_score)

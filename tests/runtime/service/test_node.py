@@ -1,0 +1,242 @@
+import os
+import resource
+import signal
+import socket
+import ssl
+import subprocess
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pydicom
+import pytest
+from dicoms import ENCODERS, write_study_image
+from peers import free_port, wait_for
+from pydicom import uid
+from pynetdicom import AE, evt
+from pynetdicom.sop_class import Verification
+
+from mammo_infer.images.dicom.decode import TRANSFER_SYNTAXES
+
+SCAN = {"Modality": "US", "SOPClassUID": uid.UltrasoundImageStorage}
+
+
+def send(node, *paths, title="UNIT", tls=None):
+    """Each file's status, in its own transfer syntax; or None if the node turned the caller away."""
+    entity, datasets = AE(title), list(map(pydicom.dcmread, paths))
+    entity.add_requested_context(Verification)
+    for dataset in datasets:
+        entity.add_requested_context(dataset.SOPClassUID, dataset.file_meta.TransferSyntaxUID)
+    association = entity.associate("127.0.0.1", node.port, tls_args=tls and (tls, "127.0.0.1"))
+    if not association.is_established:
+        return None
+    assert association.send_c_echo().Status == 0
+    statuses = [association.send_c_store(dataset).Status for dataset in datasets]
+    association.release()
+    return statuses
+
+
+def reported(node):
+    """The words of each kept report, by its source's UID."""
+    reports = map(pydicom.dcmread, node.files("reports", "*.report.dcm"))
+    return {
+        next(each.value for each in report.iterall() if each.keyword == "ReferencedSOPInstanceUID"): " ".join(
+            each.value for each in report.iterall() if each.keyword == "TextValue"
+        )
+        for report in reports
+    }
+
+
+def uid_of(path):
+    return pydicom.dcmread(path).SOPInstanceUID
+
+
+@pytest.mark.filterwarnings("ignore:.*(VR UI|UID)")
+def test_a_trial_keeps_a_report_for_every_breast_image_and_for_nothing_else(node, breast, scan, tmp_path):
+    node.start()
+    small = (breast[::2, ::2] >> 4).astype(np.uint8)
+    syntaxes = [*uid.UncompressedTransferSyntaxes, uid.RLELossless, *ENCODERS]
+    assert set(syntaxes) <= set(TRANSFER_SYNTAXES)
+    wanted = [
+        write_study_image(tmp_path / f"{each}.dcm", small, each) for each in syntaxes if each != uid.JPEGExtended12Bit
+    ]
+    wanted += [
+        write_study_image(tmp_path / "scan.dcm", scan, BodyPartExamined="BREAST", **SCAN),
+        write_study_image(
+            tmp_path / "old.dcm",
+            scan,
+            BodyPartExamined="BREAST",
+            Modality="US",
+            SOPClassUID="1.2.840.10008.5.1.4.1.1.6",
+        ),
+        write_study_image(tmp_path / "path.dcm", small, SOPInstanceUID="../../escape", StudyInstanceUID="/tmp/x"),
+        write_study_image(tmp_path / "raw.dcm", small, PresentationIntentType="FOR PROCESSING"),
+    ]
+    others = [
+        write_study_image(tmp_path / "untagged.dcm", scan, **SCAN),
+        write_study_image(tmp_path / "captured.dcm", scan, Modality="OT", SOPClassUID=uid.SecondaryCaptureImageStorage),
+        write_study_image(tmp_path / "ct.dcm", small, Modality="CT", SOPClassUID=uid.CTImageStorage),
+    ]
+    assert set(send(node, *wanted, *others)) == {0}
+    node.finish()
+    reports, kept = reported(node), node.files("reports")
+    assert set(reports) == set(map(uid_of, wanted))
+    assert [words for words in reports.values() if "Not analysed" in words] == [reports[uid_of(wanted[-1])]]
+    assert not list(tmp_path.rglob("*escape*"))
+    assert not any(path.stat().st_mode & 0o077 for path in (node.spool, *node.spool.rglob("*")))
+
+    # A repeat, and its own output routed back, add nothing.
+    assert set(send(node, wanted[0], *kept[:8])) == {0}
+    node.finish()
+    assert node.files("reports") == kept
+    assert f"Objects kept locally: {len(kept)}" in node.run("--status").stdout
+    assert "another node" in node.run("--port", "0").stderr
+    node.process.terminate()
+    assert node.process.wait(30) == 0
+    assert "NOT RUNNING" in node.run("--status").stdout
+
+
+def test_a_full_spool_or_disk_is_refused_and_an_image_that_crashes_twice_is_set_aside(node, breast, tmp_path):
+    small, large, huge = (write_study_image(tmp_path / f"{size}.dcm", np.tile(breast, (size, 1))) for size in (1, 3, 9))
+    # A limit on a file's size fails a write as a full disk does.
+    node.start("--spool-limit", 10, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4 * 10**6,) * 2))
+    assert send(node, large, huge) == [0xA700, 0xA700]
+    assert not list((node.spool / "drafts").iterdir())
+
+    os.kill(node.analyst(), signal.SIGSTOP)
+    assert send(node, small) == [0]
+    for attempt in (1, 2):
+        wait_for(lambda attempt=attempt: node.files("queue", f"*.{attempt}.dcm"))
+        if attempt == 1:
+            os.kill(node.analyst(), signal.SIGKILL)
+    node.kill()  # the second time, it takes the whole node with it
+    node.start()
+    node.finish()
+    assert len(node.files("set-aside")) == 1
+    assert "Not analysed: the image stopped the analysis twice" in reported(node)[uid_of(small)]
+    assert node.run("--status").returncode == 1
+    node.files("set-aside")[0].rename(node.spool / "queue/1.2.840.dcm")
+    node.finish()
+    assert (len(node.files("reports")), node.run("--status").returncode) == (4, 0)
+
+
+def test_a_deflated_image_that_was_cut_short_is_reported(node, breast, tmp_path):
+    image = write_study_image(tmp_path / "a.dcm", breast, uid.DeflatedExplicitVRLittleEndian)
+    source = uid_of(image)
+    image.write_bytes(image.read_bytes()[:20_000])
+    node.start()
+    image.rename(node.spool / "queue/a.dcm")
+    node.finish()
+    assert not node.files("set-aside")
+    assert "Not analysed: damaged or truncated" in reported(node)[source]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--host", "0.0.0.0"], "--allow"),
+        (["--allow", "PACS"], "AE@ADDRESS"),
+        (["--forward", "127.0.0.1:4242"], "AE@HOST:PORT"),
+        (["--ae-title", "X" * 17], "no AE title"),
+        (["--tls-cert", __file__], "PEM"),
+        (["--status"], "no node has run"),
+        (["--model", "nowhere"], "neither a folder"),
+    ],
+)
+def test_a_bad_start_is_explained(node, options, message):
+    done = node.run(*options)
+    assert (done.returncode, message in done.stderr) == (2, True)
+
+
+def test_only_listed_callers_with_a_certificate_get_in_and_reports_leave_encrypted(tools, node, breast, tmp_path):
+    pem, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    made = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
+    subprocess.run([*made.split(), "-addext", "subjectAltName=IP:127.0.0.1", "-out", pem, "-keyout", key], check=True)
+    anonymous, known = (ssl.create_default_context(cafile=pem) for _ in range(2))
+    serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    for context in (known, serving):
+        context.load_cert_chain(pem, key)
+
+    received, answers, pacs, port = [], iter([0xA700]), AE("PACS"), free_port()
+    for sop_class in (Verification, uid.ComprehensiveSRStorage, uid.SecondaryCaptureImageStorage):
+        pacs.add_supported_context(sop_class)
+
+    def store(event):
+        received.append(event.request.AffectedSOPInstanceUID)
+        return next(answers, 0)
+
+    pacs.start_server(("127.0.0.1", port), False, serving, [(evt.EVT_C_STORE, store)])
+    try:
+        callers = "--allow", "UNIT@127.0.0.1", "--allow", "*@127.0.0.64/26"
+        node.start(
+            *callers, "--tls-cert", pem, "--tls-key", key, "--tls-ca", pem, "--forward", f"PACS@127.0.0.1:{port}"
+        )
+        image = write_study_image(tmp_path / "a.dcm", breast)
+        with socket.create_connection(("127.0.0.1", node.port)):  # a silent caller holds up nobody
+            assert send(node, image, tls=known) == [0]
+        assert send(node, image) is send(node, image, tls=anonymous) is send(node, image, title="X", tls=known) is None
+        node.finish()
+        assert sorted(Counter(received).values()) == [1, 2]  # the one that was refused came again
+        wait_for(lambda: node.run("--status").returncode == 0)
+    finally:
+        pacs.shutdown()
+
+
+def test_200_images_end_as_200_results_through_a_kill_and_an_outage(node, orthanc, samples, breasts, tmp_path):
+    studies, images = {}, []
+    for number in range(200):
+        path = tmp_path / "sent" / f"{number}.dcm"
+        tags = {"StudyInstanceUID": f"2.25.{1 + number // 4}", "PatientID": f"SECRET{number // 4}"}
+        write_study_image(path, breasts[number % 8], **tags)
+        if number % 10 == 0:  # at full size, as it is published
+            original = pydicom.dcmread(samples[number // 10 % 8])
+            original.update(tags | {"SOPInstanceUID": uid.generate_uid()})
+            original.save_as(path, enforce_file_format=True)
+        studies[uid_of(path)] = tags["StudyInstanceUID"]
+        images.append(path)
+
+    def unit(paths):
+        """As a real one does, it sends again whatever was not acknowledged, and nothing else."""
+        for _ in range(300):
+            done = node.store(*paths)
+            paths = paths[(done.stdout + done.stderr).count("Received Store Response (Success)") :]
+            if not paths:
+                return
+            time.sleep(0.2)
+
+    def analysed():
+        return node.log().count(": analysed")
+
+    node.start("--forward", orthanc.address)
+    with ThreadPoolExecutor(4) as units:
+        sending = [units.submit(unit, images[first::4]) for first in range(4)]
+        wait_for(lambda: node.log().count(": received") > 40)
+        node.kill()
+        assert not all(each.done() for each in sending)
+        node.start("--forward", orthanc.address)
+    assert all(each.exception() is None for each in sending)
+    wait_for(lambda: analysed() > 50, 600)
+    orthanc.stop()
+    early = node.megabytes()
+    wait_for(lambda: analysed() > 70 and "can't deliver" in node.log(), 600)
+    assert "DOES NOT ANSWER" in node.run("--status").stdout
+    orthanc.start()
+    node.finish(900)
+    late = node.megabytes()
+    print(f"memory after 50 images: {early:.0f} MB; after 200: {late:.0f} MB")
+    assert late < early + 60
+
+    found = Counter()
+    for instance in orthanc.ask("instances"):
+        tags = orthanc.ask(f"instances/{instance}/simplified-tags")
+        if tags["Modality"] == "SR":
+            [series] = tags["CurrentRequestedProcedureEvidenceSequence"][0]["ReferencedSeriesSequence"]
+            assert "Not analysed" not in str(tags)
+        [source] = series["ReferencedSOPSequence"] if tags["Modality"] == "SR" else tags["SourceImageSequence"]
+        study = orthanc.ask(f"instances/{instance}/study")["MainDicomTags"]["StudyInstanceUID"]
+        found[source["ReferencedSOPInstanceUID"], study, tags["Modality"]] += 1
+    assert found == Counter((*each, modality) for each in studies.items() for modality in ("SR", "OT"))
+    assert (len(orthanc.ask("patients")), len(orthanc.ask("series"))) == (50, 100)
+    assert not list(node.spool.rglob("*.dcm"))
+    assert node.run("--status").returncode == 0

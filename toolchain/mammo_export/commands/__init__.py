@@ -1,0 +1,1 @@
+"""`mammo-export`."""

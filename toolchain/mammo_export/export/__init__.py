@@ -1,1 +1,0 @@
-"""From Keras networks to a verified bundle."""

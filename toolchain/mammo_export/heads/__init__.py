@@ -1,1 +1,0 @@
-"""What is fitted on held-out patients, from the outputs of the int8 networks."""

@@ -1,0 +1,1 @@
+"""Optimizers over bounded whole numbers, behind one interface."""

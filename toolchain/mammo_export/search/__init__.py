@@ -1,1 +1,0 @@
-"""Optimizers, and the stages that choose settings."""

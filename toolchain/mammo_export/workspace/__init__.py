@@ -1,0 +1,1 @@
+"""Run folders, and what every stage needs to work in one."""
