@@ -148,7 +148,7 @@ def test_bad_usage(infer, png, arguments):
 def test_help_imports_no_heavy_library_and_a_run_no_training_library(png):
     def imported(argument):
         script = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
-            "from mammo_infer.commands.infer import main; main()"
+        script += "from mammo_infer.commands.infer import main; main()"
         return set(
             subprocess.check_output([sys.executable, "-c", script, argument], text=True).splitlines()[-1].split()
         )

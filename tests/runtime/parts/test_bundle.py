@@ -101,8 +101,8 @@ def test_a_changed_library_is_never_loaded(copy):
 
 def test_a_newer_format_or_part_asks_for_an_upgrade(copy):
     index = json.loads((copy / "bundle.json").read_text())
-    (copy / "bundle.json").write_text(json.dumps(index | {"format": 2}))
-    with pytest.raises(BundleError, match=r"format 2 is newer.*upgrade"):
+    (copy / "bundle.json").write_text(json.dumps(index | {"format": 3}))
+    with pytest.raises(BundleError, match=r"format 3 is newer.*upgrade"):
         Model.load(copy)
     shutil.copy(SHIPPED / "bundle.json", copy)
     index["parts"]["head"]["kind"] = "forest"

@@ -10,6 +10,8 @@ from pydicom import uid
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from mammo_infer.images.files import ImageFile
+from mammo_infer.modalities import every_modality
 from mammo_infer.reports.dicom import structured
 from mammo_infer.reports.dicom.source import SourceImage
 

@@ -7,9 +7,10 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from mammo_export.evaluation import decisions
 from mammo_export.evaluation.breasts import measure_breasts
+from mammo_export.evaluation.decisions import Answer
 from mammo_export.evaluation.evaluate import evaluate_bundle
+from mammo_export.metrics.agreement import agreement, calibration_error, class_agreement, confusion
 from mammo_export.metrics.detection import Marks, sensitivity_at
 from mammo_export.metrics.significance import summary
 from mammo_export.metrics.statistics import auc, auc_estimate, calibration_slope, mean_estimate, platt
@@ -91,9 +92,7 @@ def test_agreement_in_three_classes_matches_scikit_learn(seed):
 def test_the_annealing_papers_table_4():
     # Five folds of 30 and 30, with one cancer missed in one of them.
     matrices = [np.array([[30, 0], [missed, 30 - missed]]) for missed in (0, 0, 0, 0, 1)]
-    accuracy, f1 = (
-        summary([100 * agreement(each)[name] for each in matrices]) for name in ("accuracy", "f1")
-    )
+    accuracy, f1 = (summary([100 * agreement(each)[name] for each in matrices]) for name in ("accuracy", "f1"))
     sensitivity = summary([100 * each[1, 1] / 30 for each in matrices])
     found = accuracy["mean"], accuracy["sd"], sensitivity["mean"], sensitivity["sd"], f1["mean"]
     assert found == pytest.approx((99.67, 0.75, 99.33, 1.49, 99.66), abs=0.005)
