@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from bundles import rewrite_index
 
 import mammo_models
 from mammo_infer import Model
@@ -21,14 +22,6 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="heads are compile
 @pytest.fixture
 def copy(tmp_path):
     return shutil.copytree(SHIPPED, tmp_path / "bundle")
-
-
-def rewrite_index(folder, index):
-    """With a checksum that matches, as a faulty exporter would leave it."""
-    old = hashlib.sha256((folder / "bundle.json").read_bytes()).hexdigest()
-    (folder / "bundle.json").write_text(json.dumps(index))
-    new = hashlib.sha256((folder / "bundle.json").read_bytes()).hexdigest()
-    (folder / "SHA256SUMS").write_text((folder / "SHA256SUMS").read_text().replace(old, new))
 
 
 def test_the_shipped_bundle_is_small_and_names_nobody():
@@ -127,6 +120,34 @@ def test_an_oversized_bundle_is_refused_unread(copy):
     with (copy / "classifier.tflite").open("r+b") as file:
         file.truncate(10**9)
     with pytest.raises(BundleError, match="limit of 500 MB"):
+        Model.load(copy)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("version", 2, "`version`: Expected `str`"),
+        ("parts.view.size", "large", "`parts.view.size`: Expected `int`, got `str`"),
+        ("parts.view.size", 10**6, "`parts.view.size`: out of range"),
+        ("parts.view", None, "`parts`: every task shares a `view`"),
+        ("parts.finder.height", None, "`parts.finder`: Object missing required field `height`"),
+        ("parts.finder.kind", None, "`parts.finder`: Object missing required field `kind`"),
+        ("parts.finder.files.tflite", None, "`parts.finder.files`: missing `tflite`"),
+        ("parts.features", None, "`features`: no mass can be judged"),
+        ("parts.features.patch.tilt", 3, "`parts.features.patch`: Object contains unknown field `tilt`"),
+        ("parts.calibration.image.threshold", 1.5, "`parts.calibration.image.threshold`: Expected `float` <= 1"),
+        ("format", 2, "`tasks`"),
+        ("modality", "mri", "no modality 'mri'; upgrade"),
+    ],
+)
+def test_a_wrong_field_is_named(copy, path, value, message):
+    node = index = json.loads((copy / "bundle.json").read_text())
+    *parents, key = path.split(".")
+    for parent in parents:
+        node = node[parent]
+    node.pop(key) if value is None else node.update({key: value})
+    rewrite_index(copy, index)
+    with pytest.raises(BundleError, match=message):
         Model.load(copy)
 
 
