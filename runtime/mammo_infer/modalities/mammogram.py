@@ -35,7 +35,7 @@ class Mammogram(Modality):
     is_always_of_the_breast = True
     takes_descriptors = True
 
-    view_kind, whole_view_kind, scope_kind, finder_kind = "trimmed", "whole", "thumbnail", "heat-map"
+    view_kind, whole_view_kind, scope_kind, finder_kind = "trimmed", "whole", "framing", "heat-map"
     view_class = View
     is_upright = False
     whole_image_recipe, lesion_recipe = "whole-image", "lesion"

@@ -12,6 +12,7 @@ from mammo_infer.parts.view import VIEW_KINDS
 LOADERS = {
     **{("view", kind): "view:load_view" for kind in VIEW_KINDS},
     ("scope", "thumbnail"): "scope:ScopeCheck.load",
+    ("scope", "framing"): "scope:FramingCheck.load",
     ("scope", "scan"): "scope:ScanScopeCheck.load",
     ("finder", "heat-map"): "finder:Finder.load",
     ("finder", "outlines"): "outline_finder:OutlineFinder.load",

@@ -13,6 +13,9 @@ from mammo_infer.parts.index import Size
 from mammo_infer.parts.part import Part
 from mammo_infer.preprocess.patches import z_score
 
+SIDEWAYS, UPSIDE_DOWN, SCREENSHOT = "sideways", "upside-down", "screenshot"
+# Of a whole mammogram's chance, the share from which it is not taken as it is. A CC view looks alike either way up.
+_MIN_SHARES = {SCREENSHOT: 0.5, SIDEWAYS: 0.6, UPSIDE_DOWN: 0.8}
 _MIN_SCAN_CHANCE = 0.25  # an unfamiliar scanner is likelier than any of the drawn decoys
 
 
@@ -47,8 +50,24 @@ class ScopeCheck:
         """The kind that is more likely than all of the others together, if there is one."""
         return self._decide(self.chances(view))
 
+    def accepts(self, view: View) -> bool:
+        """As a whole image of its modality."""
+        return self.kind(view) in (self.kinds[0], UPSIDE_DOWN)
+
     def _decide(self, chances: dict[str, float]) -> str:
         return next((kind for kind, chance in chances.items() if chance > 0.5), "other")
+
+
+class FramingCheck(ScopeCheck):
+    """It also tells how a whole mammogram lies in its picture."""
+
+    kinds = (*ScopeCheck.kinds, SIDEWAYS, UPSIDE_DOWN, SCREENSHOT)
+
+    def _decide(self, chances: dict[str, float]) -> str:
+        whole = sum(chances[kind] for kind in (self.kinds[0], *_MIN_SHARES))
+        if whole <= 0.5:
+            return super()._decide(chances)
+        return next((kind for kind, share in _MIN_SHARES.items() if chances[kind] > share * whole), self.kinds[0])
 
 
 class ScanScopeCheck(ScopeCheck):

@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from msgspec import to_builtins
+
 from mammo_export.bundles.card import trained_on_normals
 from mammo_export.bundles.trees import FOLDS_FILE, TARGETS
 from mammo_export.data.roles import ROLES_FILE, known_roles
@@ -16,6 +18,7 @@ from mammo_infer.parts.bundle import Bundle
 from mammo_infer.parts.index import BundleIndex
 
 FLOAT_CLASSIFIER, FLOAT_FINDER = "float-classifier", "float-finder"
+BASE_INDEX = "whole/index.json"  # in a subfolder, so that figures recorded in it retrain nothing
 
 
 def base_key(bundle: Bundle) -> object:
@@ -36,6 +39,8 @@ def store_base(bundle: Bundle, out: Path) -> None:
     for folder in stages_behind(bundle).values():  # so that the head's own patients can calibrate it again
         if (folder / FOLDS_FILE).exists() and (out / "head").is_dir():
             shutil.copyfile(folder / FOLDS_FILE, out / "head" / FOLDS_FILE)
+    (out / BASE_INDEX).parent.mkdir(exist_ok=True)
+    write_json(out / BASE_INDEX, to_builtins(bundle.index))
     write_json(out / ROLES_FILE, known_roles(bundle.folder.parent))
     write_json(out / REPORT_FILE, {"base": _lineage(bundle.index)})
 

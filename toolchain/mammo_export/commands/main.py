@@ -7,6 +7,7 @@ import click
 from mammo_export.commands.errors import reporting_errors
 from mammo_export.commands.explain import explain
 from mammo_export.commands.importers import importers
+from mammo_export.workspace.contents import NEGATIVES, PUBLISH
 
 _manifest = click.Path(exists=True, dir_okay=False, path_type=Path)
 _folder = click.Path(file_okay=False, path_type=Path)
@@ -45,19 +46,34 @@ def _recipes_and_manifests(words: tuple[str, ...], data: tuple[Path, ...]) -> tu
 @click.option(
     "--calibrate-only", is_flag=True, help="Keep its networks and head, and refit probabilities and thresholds."
 )
+@click.option("--scope-only", is_flag=True, help="Keep every part but the scope check, and train that anew.")
+@click.option(
+    "--negatives",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="A folder or manifest of pictures that the scope check should refuse. Repeat it for each kind.",
+)
 @_ray
 def run(
-    words: tuple[str, ...], data: tuple[Path, ...], out: Path, base: str | None, calibrate_only: bool, ray: str | None
+    words: tuple[str, ...],
+    data: tuple[Path, ...],
+    out: Path,
+    base: str | None,
+    calibrate_only: bool,
+    scope_only: bool,
+    negatives: tuple[Path, ...],
+    ray: str | None,
 ) -> None:
     """Run RECIPE, a shipped name or a TOML file, from manifests to a verified bundle in OUT/bundle.
 
-    A manifest from `query` starts it from the bundle that asked. With that, --from or --calibrate-only, RECIPE may be
-    left out.
+    A manifest from `query` starts it from the bundle that asked. With that, --from, --calibrate-only or --scope-only,
+    RECIPE may be left out.
     """
     recipes, manifests = _recipes_and_manifests(words, data)
     manifests += map(_manifest, recipes[1:])
     with reporting_errors():
         from mammo_export.data.cases import read_cases
+        from mammo_export.data.negatives import read_negatives
         from mammo_export.querying.query import queried_from
         from mammo_export.runner.launch import launch
         from mammo_export.runner.plan import StartingPoint, plan
@@ -66,15 +82,18 @@ def run(
         from mammo_export.workspace.publishing import publish
         from mammo_export.workspace.run_folder import claim
 
-        start = StartingPoint(base or queried_from(manifests), calibrate_only)
-        if not (recipes or start.bundle or calibrate_only):
+        start = StartingPoint(base or queried_from(manifests), calibrate_only, scope_only)
+        if not (recipes or start.modes):
             raise click.UsageError("Missing argument 'RECIPE'.")
         recipe = recipes[0] if recipes else start.suitable_recipe()
         planned, mode = plan(read_recipe(recipe), recipe, read_cases(manifests), start, STAGES)
+        if negatives and not planned.recipe.reads(NEGATIVES):
+            raise click.UsageError("No stage of this run trains a scope check, so --negatives would not be used.")
+        planned.negatives = read_negatives(list(negatives))
         with claim(out) as work:
             launch([planned], [mode], work, ray)
             publish(planned.folders, work)
-    if any(isinstance(stage, STAGES["verify"]) for stage in planned.recipe.stages):
+    if any((folder / PUBLISH / "bundle").is_dir() for folder in planned.folders.values()):
         click.echo(f"Finished. The bundle is {out / 'bundle'}")
     else:
         click.echo(f"Finished. The recipe has no verify stage, so it made no bundle; its work is in {out / 'stages'}")

@@ -17,7 +17,7 @@ from mammo_export.workspace.contents import BASE
 from mammo_export.workspace.errors import DataError, RecipeError
 from mammo_export.workspace.opening import open_bundle
 from mammo_infer.analysis.model import Model
-from mammo_infer.domain.errors import MammoError
+from mammo_infer.domain.errors import MammoError, UsageError
 from mammo_infer.domain.view import MIN_WHOLE_SIDE
 from mammo_infer.modalities import DEFAULT_MODALITY, modality_named
 from mammo_infer.modalities.reading import read_as
@@ -27,10 +27,22 @@ from mammo_infer.parts.classifier import FeatureSettings
 
 @dataclass(frozen=True)
 class StartingPoint:
-    """What `--from` and `--calibrate-only` ask for."""
+    """What `--from`, `--calibrate-only` and `--scope-only` ask for."""
 
     bundle: str | None = None
     calibrate_only: bool = False
+    scope_only: bool = False
+
+    @property
+    def modes(self) -> list[Mode]:
+        if self.calibrate_only and self.scope_only:
+            raise UsageError("give --calibrate-only or --scope-only, not both")
+        asked: dict[Mode, object] = {
+            "calibrate-only": self.calibrate_only,
+            "scope-only": self.scope_only,
+            "fine-tune": self.bundle,
+        }
+        return [mode for mode, given in asked.items() if given][:1]
 
     def open(self, modality: str = DEFAULT_MODALITY) -> Bundle:
         bundle = open_bundle(self.bundle or modality)
@@ -63,7 +75,7 @@ def plan(
         return check_recipe(changed.changed(variant) if variant else changed, title, kinds)
 
     plain = check_recipe(written, title, kinds)  # a slip is one even in a stage that the mode leaves out
-    modes: list[Mode] = ["calibrate-only"] if start.calibrate_only else ["fine-tune"] if start.bundle else []
+    modes = start.modes
     viewing = plain.settings_of(ViewSettings) or ViewSettings()
     recipe, open_base = checked(*modes), cache(partial(start.open, viewing.modality))
     if modes and open_base().shared_parts["view"].kind != viewing.view_kind:
@@ -74,7 +86,7 @@ def plan(
     need, roles = None, {}
     if shares := recipe.settings_of(Shares):
         roles = assign_roles(cases, shares, known_roles(open_base().folder.parent) if modes else {})
-        if written.modes.get("breast-labels") and not viewing.whole:
+        if written.modes.get("breast-labels") and not (viewing.whole or start.scope_only):
             need = _need_for_marks([case for case in cases if roles[case.patient] != TEST], roles)
     if need:
         modes = [*(modes or cast(list[Mode], ["fine-tune"])), "breast-labels"]
@@ -121,6 +133,8 @@ def _is_whole(case: Case) -> bool:
 def _in_words(modes: list[Mode], whole: bool, need: str | None, base: str) -> str:
     if "calibrate-only" in modes:
         return f"Mode: calibration only. The networks and the head of {base} are kept."
+    if "scope-only" in modes:
+        return f"Mode: scope check only. Every other part of {base} is kept."
     if need:
         return (
             f"Mode: breast labels. {need}, so the finder of {base} is kept, "

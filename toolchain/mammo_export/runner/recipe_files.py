@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 import mammo_models
 from mammo_export.workspace.errors import RecipeError
 
-Mode = Literal["fine-tune", "calibrate-only", "breast-labels"]
+Mode = Literal["fine-tune", "calibrate-only", "breast-labels", "scope-only"]
 Table = dict[str, Any]
 
 
@@ -17,6 +17,7 @@ class Changes(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     without: list[str] = []
+    only: list[str] = []  # if given, every other stage that was there is left out
     stages: dict[str, Table] = {}
 
     @property
@@ -38,7 +39,9 @@ class RecipeFile(Changes):
         stages = {name: table for name, table in changes.stages.items() if name not in self.stages} | self.stages
         for name, table in changes.stages.items():
             stages[name] = table if "run" in table else _merged(by_role(stages[name]), by_role(table))
-        return self.model_copy(update={"stages": stages, "without": self.without + changes.without})
+        others = [name for name in self.stages if changes.only and name not in changes.only]
+        without = [name for name in self.without + changes.without + others if name not in changes.only]
+        return self.model_copy(update={"stages": stages, "without": without})
 
 
 def read_recipe(name_or_path: str) -> RecipeFile:

@@ -2,6 +2,7 @@
 
 import gc
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from mammo_export.data.checksums import remembered_checksums, rows_digest
 from mammo_export.runner.migration import digest_aliases
 from mammo_export.runner.recipe import Recipe
 from mammo_export.runner.stage import Stage
-from mammo_export.workspace.contents import BASE, DATA
+from mammo_export.workspace.contents import BASE, DATA, NEGATIVES
 from mammo_export.workspace.files import write_json
 from mammo_export.workspace.parallel import result_of, submit
 from mammo_export.workspace.progress import say
@@ -31,6 +32,7 @@ class RecipeRun:
     cases: list[Case]
     base: Bundle | None = None
     test_patients: set[str] = field(default_factory=set)
+    negatives: list[Case] = field(default_factory=list)
     title: str = ""
     folders: dict[str, Path] = field(default_factory=dict)
 
@@ -40,20 +42,16 @@ class RecipeRun:
 
     def store_sources(self, work: Path) -> None:
         written = self.recipe.to_dict()
-        self.folders[DATA] = self._store_rows(work)
+        unopened = set() if any(stage.reads_test_rows for stage in self.recipe.stages) else self.test_patients
+        self.folders[DATA] = _store_rows(work, DATA, self.cases, unopened)
+        if self.recipe.reads(NEGATIVES):
+            sizes = list(Counter(case.manifest for case in self.negatives).values())
+            self.folders[NEGATIVES] = _store_rows(work, NEGATIVES, self.negatives, set(), sizes)
         self.folders["recipe"] = finish(
             folder_for(work, "recipe", written), lambda folder: write_json(folder / "recipe.json", written)
         )
         if self.base:
             self.folders[BASE] = finish(folder_for(work, BASE, base_key(self.base)), partial(store_base, self.base))
-
-    def _store_rows(self, work: Path) -> Path:
-        unopened = set() if any(stage.reads_test_rows for stage in self.recipe.stages) else self.test_patients
-        opened = [case for case in self.cases if case.patient not in unopened]
-        digest = rows_digest(self.cases, remembered_checksums(opened, work))
-        folder = finish(folder_for(work, DATA, digest), lambda _folder: digest)
-        save_cases(folder, self.cases)  # every time, for where the files lie now
-        return folder
 
     def ready(self, work: Path) -> Iterator[tuple[Stage, Path]]:
         """The stages that could start now, with their folders. It takes note of those that are finished."""
@@ -75,6 +73,14 @@ class RecipeRun:
     @property
     def remaining(self) -> list[Stage]:
         return [stage for stage in self.expanded.stages if stage.name not in self.folders]
+
+
+def _store_rows(work: Path, name: str, cases: list[Case], unopened: set[str], *more: object) -> Path:
+    opened = [case for case in cases if case.patient not in unopened]
+    digest = rows_digest(cases, remembered_checksums(opened, work), *more)
+    folder = finish(folder_for(work, name, digest), lambda _folder: digest)
+    save_cases(folder, cases)  # every time, for where the files lie now
+    return folder
 
 
 def run_stages(runs: list[RecipeRun], work: Path) -> None:

@@ -51,6 +51,7 @@ STAGES = _StageTable(
         "calibrate": "calibrate:Calibrate",
         "bundle": "bundle:AssembleBundle",
         "verify": "verify:Verify",
+        "replace-scope": "replace_scope:ReplaceScope",
         "score": "score:Score",
     }
 )

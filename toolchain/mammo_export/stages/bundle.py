@@ -1,18 +1,15 @@
 """Gather the parts and reports of earlier stages into a bundle."""
 
-import hashlib
-import json
-import shutil
 from pathlib import Path
 
-from mammo_export.bundles.sealing import file_checksums, seal
+from mammo_export.bundles.sealing import gather_parts, seal, version_of
 from mammo_export.data.cases import CLASSES
 from mammo_export.runner.recipe import Recipe
 from mammo_export.runner.stage import Stage
 from mammo_export.stages.shared import check_reads_the_selection
 from mammo_export.workspace.contents import REPORT_FILE, DraftBundle, WrittenRecipe
 from mammo_export.workspace.files import read_json
-from mammo_export.workspace.parts import PART_FILE, modality_of_view, read_part
+from mammo_export.workspace.parts import modality_of_view
 from mammo_export.workspace.settings import StageSettings
 from mammo_infer.parts.index import BundleIndex
 
@@ -24,15 +21,7 @@ class AssembleBundle(Stage[StageSettings]):
 
     def run(self, out: Path, recipe: WrittenRecipe, **stages: Path) -> None:
         written = read_json(recipe / "recipe.json")
-        parts = {}
-        for folder in stages.values():
-            if (folder / PART_FILE).exists():
-                part = read_part(folder)
-                parts[part.slot] = part.spec
-                for name in part.files.values():
-                    shutil.copyfile(folder / name, out / name)
-        # Two bundles that can answer differently never share a version.
-        content = json.dumps([parts, file_checksums(out, [parts])], sort_keys=True)
+        parts = gather_parts(stages.values(), out)
         reports = {
             name: read_json(folder / REPORT_FILE) for name, folder in stages.items() if (folder / REPORT_FILE).exists()
         }
@@ -40,7 +29,7 @@ class AssembleBundle(Stage[StageSettings]):
         index = BundleIndex(
             format=1,  # it holds the one task that a recipe makes, and every device reads it
             name=written["name"],
-            version=f"{written['version']}+{hashlib.sha256(content.encode()).hexdigest()[:8]}",
+            version=version_of(written, parts, out),
             modality=modality_of_view(parts["view"]["kind"]).name,
             classes=list(CLASSES if has_three_classes else CLASSES[1:]),
             parts=parts,

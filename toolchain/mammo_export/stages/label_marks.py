@@ -37,7 +37,7 @@ class LabelMarks(Stage[StageSettings]):
             record = image.shared_record()
             if not image.is_crop and not (image.fully_boxed and image.masses):
                 tried += 1
-                if model.scope and model.scope.kind(image.view()) != model.scope.kinds[0]:
+                if model.scope and not model.scope.accepts(image.view()):
                     left_out.append(image)
                     continue
                 record["lesions"] = [*record["lesions"], *_labelled_marks(image, model, model.masses.finder)]

@@ -14,18 +14,19 @@ from mammo_export.runner.recipe import Recipe
 from mammo_export.runner.stage import Stage
 from mammo_export.runner.workload import TRUNK_SHARE, Workload, training_seconds
 from mammo_export.training.loop import TrainingSettings, train
+from mammo_export.training.negatives import RealNegatives
 from mammo_export.training.scan_scope_batches import ScanScopeSampler
 from mammo_export.training.scope_batches import ScopeSampler
-from mammo_export.workspace.contents import REPORT_FILE, BundlePart, Views
+from mammo_export.workspace.contents import REPORT_FILE, BundlePart, Negatives, Views
 from mammo_export.workspace.errors import ExportError
 from mammo_export.workspace.files import write_json
 from mammo_export.workspace.parts import load_stage_part, stage_modality, write_part
 from mammo_export.workspace.progress import say
 from mammo_export.workspace.settings import Added
-from mammo_infer.parts.scope import ScanScopeCheck, ScopeCheck
+from mammo_infer.parts.scope import FramingCheck, ScanScopeCheck, ScopeCheck
 
 _KINDS: dict[str, tuple[type[ScopeCheck], type[ScopeSampler | ScanScopeSampler]]] = {
-    "thumbnail": (ScopeCheck, ScopeSampler),
+    "framing": (FramingCheck, ScopeSampler),
     "scan": (ScanScopeCheck, ScanScopeSampler),
 }
 
@@ -39,20 +40,31 @@ class Settings(TrainingSettings):
     """How many of MobileNetV2's stages it has."""
     max_refused: float = Field(0.01, ge=0, le=1)
     """The stage fails if it refuses more than this share of the held-out images."""
+    data_notes: Added[str] = ""
+    """The credit for any data that only this stage learns from, for the model card."""
 
 
 class TrainScope(Stage[Settings]):
-    """Trains the scope check, which tells what kind of picture it is given, and exports it in int8."""
+    """Trains the scope check, which tells what kind of picture it is given, and exports it in int8.
 
-    kind, makes, revision = "train-scope", BundlePart, 1
+    It learns what to refuse from drawn pictures, and from any real ones that `--negatives` names.
+    """
+
+    kind, makes, revision = "train-scope", BundlePart, 2
     trains = True
 
-    def run(self, out: Path, views: Views) -> None:
+    def run(self, out: Path, views: Views, negatives: Negatives | None = None) -> None:
         settings = self.settings
         start_afresh(settings.seed)
         images, kind = load_whole_images(views, [FIT, VALIDATION]), stage_modality(views).scope_kind
         check, sampling = _KINDS[kind]
-        sampler = sampling(images, load_lesions(views, [FIT, VALIDATION]), load_stage_part(views), settings.size)
+        sampler = sampling(
+            images,
+            load_lesions(views, [FIT, VALIDATION]),
+            load_stage_part(views),
+            settings.size,
+            RealNegatives.load(negatives),
+        )
         model = build_scope_network(settings.size, settings.pretrained, len(check.kinds), settings.depth)
 
         def loss(thumbnails: tf.Tensor, kinds: tf.Tensor) -> tf.Tensor:
@@ -88,7 +100,7 @@ class TrainScope(Stage[Settings]):
 def _check_on_held_out(settings: Settings, out: Path, views: Path) -> None:
     check = load_stage_part(out)
     images = load_images(views, [HELD_OUT])
-    wrong = [check.kind(image.view()) != check.kinds[0] for image in images if not image.is_crop]
+    wrong = [not check.accepts(image.view()) for image in images if not image.is_crop]
     missed = [check.kind(image.view()) != "crop" for image in images if image.is_crop]
     counts = {
         "mammograms": len(wrong),

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 from pydantic import Field
 
-from mammo_export.bundles.sealing import seal
+from mammo_export.bundles.sealing import seal_with_known_answers
 from mammo_export.data.descriptor_sets import DESCRIPTOR_SETS, given_sets
 from mammo_export.data.roles import HELD_OUT
 from mammo_export.data.store import StoredImage, labels_of, load_lesions, load_whole_images, without_crops
@@ -34,7 +33,6 @@ from mammo_export.workspace.errors import ExportError
 from mammo_export.workspace.files import write_json
 from mammo_export.workspace.progress import progress, say
 from mammo_export.workspace.settings import StageSettings
-from mammo_infer.analysis.board.drawn import drawn_answer, drawn_dicom
 from mammo_infer.analysis.model import Model
 from mammo_infer.parts.bundle import Bundle
 from mammo_infer.parts.finder import Finder
@@ -87,9 +85,7 @@ class Verify(Stage[Settings]):
         shutil.copytree(bundle, out / PUBLISH / "bundle", ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
         index = Bundle.open(bundle).index
         index.results["verification"] = checks
-        with drawn_dicom() as drawn:
-            answers = {model.engine.name: drawn_answer(model, drawn) for model in (litert, onnx)}
-        seal(out / PUBLISH / "bundle", structs.replace(index, known_answers=answers))
+        seal_with_known_answers(out / PUBLISH / "bundle", index)
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
         return work.examining_held_out(6)

@@ -208,3 +208,18 @@ DECOYS: tuple[Callable[[np.ndarray, Random], np.ndarray], ...] = (
     ultrasound,
     ultrasound,
 )
+
+
+def as_a_sector(scan: np.ndarray, rng: Random) -> np.ndarray:
+    """As a curved or phased probe shows it. Those reach the heart and the abdomen; a breast takes a linear one."""
+    half, blind = np.radians(rng.uniform(26, 48)), log_uniform(rng, 0.02, 0.45)
+    depth = len(scan) / (1 - blind * np.cos(half))
+    rows, columns = np.indices((len(scan), int(2 * depth * np.sin(half) * rng.uniform(0.8, 1))), np.float32)
+    down, across = rows + depth * blind * np.cos(half), columns - columns.shape[1] / 2
+    beam, reach = np.arctan2(across, down) / half / 2 + 0.5, (np.hypot(across, down) / depth - blind) / (1 - blind)
+    if rng.random() < 0.6:  # chambers, or a bladder
+        for _ in range(rng.integers(1, 5)):
+            fluid = _ellipse(scan.shape, tuple(rng.uniform(0.2, 0.8, 2)), tuple(rng.uniform(0.08, 0.3, 2)))
+            scan = scan * (1 - rng.uniform(0.6, 1) * _soften(fluid, rng, 8))
+    maps = (beam * scan.shape[1]).astype(np.float32), (reach * len(scan)).astype(np.float32)
+    return cv2.remap(np.ascontiguousarray(scan, np.float32), *maps, cv2.INTER_LINEAR)

@@ -7,16 +7,27 @@ import numpy as np
 
 from mammo_export.data.store import Lesion, StoredImage
 from mammo_export.training.augment import log_uniform, vary_appearance
-from mammo_export.training.decoys import DECOYS, clouds, scribble
+from mammo_export.training.decoys import DECOYS, as_a_sector, clouds, scribble
+from mammo_export.training.negatives import RealNegatives
+from mammo_export.training.screens import in_a_viewer, on_a_scanner
 from mammo_export.workspace.errors import DataError
 from mammo_infer.domain.geometry import Box
 from mammo_infer.images.levels import shrink, stretch
-from mammo_infer.parts.scope import ScopeCheck, thumbnail
+from mammo_infer.parts.scope import SCREENSHOT, SIDEWAYS, UPSIDE_DOWN, FramingCheck, thumbnail
 from mammo_infer.preprocess.patches import cut_square
 from mammo_infer.preprocess.view import ViewSpec
 
 _SIDE = 224
-_SHARES = {"mammogram": 0.3, "negative": 0.08, "crop": 0.22, "other": 0.4}
+_SHARES = {
+    "mammogram": 0.29,
+    "negative": 0.06,
+    "crop": 0.15,
+    "other": 0.28,
+    SIDEWAYS: 0.05,
+    UPSIDE_DOWN: 0.07,
+    SCREENSHOT: 0.1,
+}
+_REAL_SHARE = 0.35  # of the others
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,7 @@ class ScopeSampler:
     lesions: list[Lesion]
     view: ViewSpec
     size: int
+    negatives: RealNegatives
 
     def __post_init__(self) -> None:
         if not any(image.masses for image in self.mammograms):
@@ -33,8 +45,8 @@ class ScopeSampler:
             )
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-        kinds = rng.choice(len(ScopeCheck.kinds), count, p=[_SHARES[kind] for kind in ScopeCheck.kinds])
-        pictures = (self._picture(ScopeCheck.kinds[kind], rng).astype(np.float32) for kind in kinds)
+        kinds = rng.choice(len(FramingCheck.kinds), count, p=[_SHARES[kind] for kind in FramingCheck.kinds])
+        pictures = (self._picture(FramingCheck.kinds[kind], rng).astype(np.float32) for kind in kinds)
         # Through the runtime's own trimming and border removal, as a user's file would go.
         thumbnails = [thumbnail(self.view.view(stretch(picture)), self.size) for picture in pictures]
         return np.stack(thumbnails)[..., None], kinds
@@ -44,14 +56,22 @@ class ScopeSampler:
             return vary_appearance(self._crop(rng), rng)
         if kind == "other":
             return self._other(rng)
+        if kind == SCREENSHOT:
+            return in_a_viewer([self._mammogram(rng) for _ in range(2)], rng)
         picture = _framed(self._mammogram(rng), rng)
-        return -picture if kind == "negative" else picture
+        if kind == "negative":
+            return -np.rot90(picture, int(rng.choice(4, p=[0.85, 0.05, 0.05, 0.05])))
+        return (
+            np.rot90(picture, int(rng.choice([1, 3])))
+            if kind == SIDEWAYS
+            else picture[:: -1 if kind == UPSIDE_DOWN else 1]
+        )
 
     def _mammogram(self, rng: np.random.Generator) -> np.ndarray:
         view = self.mammograms[rng.integers(len(self.mammograms))].view()
         step = max(max(view.pixels.shape) // (2 * _SIDE), 1)
         picture = shrink(np.ascontiguousarray(view.pixels[::step, ::step]), _SIDE) / np.float32(65535)
-        if rng.random() < 0.6:
+        if rng.random() < 0.5:
             mask = cv2.resize(np.asarray(view.breast.mask), picture.shape[::-1], interpolation=cv2.INTER_NEAREST)
             picture = _as_if_digital(picture, mask.astype(np.float32), rng, (2, 20))
             picture = _with_a_dense_mass(picture, rng) if rng.random() < 0.3 else picture
@@ -62,12 +82,13 @@ class ScopeSampler:
             rng.uniform(0, 0.15, 4) * (rng.random(4) < 0.4) * (height, height, width, width)
         ).astype(int)
         picture = picture[top : height - bottom, left : width - right]
-        picture = picture[:: rng.choice([1, 1, 1, -1]), :: rng.choice([1, -1])]
-        return picture.T if rng.random() < 0.1 else picture
+        return picture[:, :: rng.choice([1, -1])]
 
     def _crop(self, rng: np.random.Generator) -> np.ndarray:
         lesion = self.lesions[rng.integers(len(self.lesions))]
         view = lesion.image.view()
+        if lesion.image.is_crop and rng.random() < 0.5:
+            return np.rot90(shrink(np.array(view.pixels), _SIDE).astype(np.float32), int(rng.integers(4)))
         side = lesion.box.side * log_uniform(rng, 1, 1.4 if lesion.image.is_crop else 3.5)
         x, y = lesion.box.centre + rng.uniform(-0.2, 0.2, 2) * side
         window, angle = Box.around(x, y, side, side), rng.uniform(-180, 180)
@@ -80,11 +101,23 @@ class ScopeSampler:
         if rng.random() < 0.06:  # several views on one sheet
             views = [cv2.resize(self._mammogram(rng).astype(np.float32), (112, 160)) for _ in range(4)]
             return np.block([views[:2], views[2:]][: rng.integers(1, 3)])
-        shape = _SIDE, int(_SIDE * log_uniform(rng, 0.65, 1.5))
-        tissue = cv2.resize(stretch(self._crop(rng)), shape) / np.float32(65535)
-        picture = DECOYS[rng.integers(len(DECOYS))](tissue, rng).astype(np.float32)
+        if self.negatives.sources and rng.random() < _REAL_SHARE:
+            picture = self.negatives.draw(rng)[:, :: rng.choice([1, -1])]
+        else:
+            shape = _SIDE, int(_SIDE * log_uniform(rng, 0.65, 1.5))
+            tissue = cv2.resize(stretch(self._crop(rng)), shape) / np.float32(65535)
+            picture = DECOYS[rng.integers(len(DECOYS))](tissue, rng).astype(np.float32)
         picture = vary_appearance(picture.clip(0, None), rng)
-        return _framed(picture, rng) if rng.random() < 0.3 else picture
+        picture -= picture.min()
+        if rng.random() < 0.15:
+            picture = as_a_sector(picture, rng)
+        return (
+            on_a_scanner(picture, rng)
+            if (choice := rng.random()) < 0.2
+            else _framed(picture, rng)
+            if choice < 0.4
+            else picture
+        )
 
 
 def _as_if_digital(film: np.ndarray, mask: np.ndarray, rng: np.random.Generator, radii: tuple[int, int]) -> np.ndarray:
@@ -115,6 +148,8 @@ def _framed(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """What surrounds a picture in the wild: uneven padding, labels, and the bright edges of a film."""
     low, high = float(picture.min()), float(picture.max())
     margins = (rng.uniform(0, (0.15, 0.15, 0.7, 0.7)) * (rng.random(4) < 0.25) * picture.shape[1]).astype(int)
+    if (spare := 1.15 * len(picture) - picture.shape[1]) < margins[2:].sum():  # any wider is a viewer's screen
+        margins[2:] = margins[2:] * max(spare, 0) / max(margins[2:].sum(), 1)
     picture = np.pad(np.ascontiguousarray(picture, np.float32), margins.reshape(2, 2), constant_values=low)
     height, width = picture.shape
     if rng.random() < 0.2:  # JPEG's ripple, which keeps padding from being trimmed

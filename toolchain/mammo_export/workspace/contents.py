@@ -7,6 +7,7 @@ from typing import Annotated
 Rows = Annotated[Path, "the manifests' rows"]
 WrittenRecipe = Annotated[Path, "the recipe"]
 Base = Annotated[Path, "the bundle to start from"]
+Negatives = Annotated[Path, "pictures to refuse"]
 Split = Annotated[Path, "a split"]
 Views = Annotated[Path, "views"]
 FoldPool = Annotated[Path, "each fold's networks"]
@@ -20,8 +21,8 @@ Measurements = Annotated[Path, "a result"]
 
 
 # Inputs that no stage makes.
-DATA, BASE = "data", "@base"
-SOURCES = {DATA: Rows, "recipe": WrittenRecipe, BASE: Base}
+DATA, BASE, NEGATIVES = "data", "@base", "@negatives"
+SOURCES = {DATA: Rows, "recipe": WrittenRecipe, BASE: Base, NEGATIVES: Negatives}
 
 # What a stage leaves in this subfolder is copied to the top of the run's folder.
 PUBLISH = "publish"
