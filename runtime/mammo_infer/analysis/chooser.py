@@ -14,7 +14,7 @@ from mammo_infer.domain.modality import Modality
 from mammo_infer.domain.request import Request
 from mammo_infer.images.sources import Source, name_of
 from mammo_infer.modalities import MODALITIES, modality_named, tagged_modality
-from mammo_infer.modalities.reading import check_untagged, read_as
+from mammo_infer.modalities.reading import claimed_by, read_as
 
 
 class ModelChooser:
@@ -38,7 +38,7 @@ class ModelChooser:
         try:
             image = read_as(source, None, self._threads)
             if not (modality := tagged_modality(image.facts)):
-                check_untagged(image, modality := self._strongest_claimant(image))
+                image = claimed_by(image, modality := self._strongest_claimant(image))
         except InputError as error:
             return not_analysed(path, error, error.facts)
         return self.model_for(modality.name).examine_image(path, image, request)

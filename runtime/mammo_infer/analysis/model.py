@@ -136,16 +136,15 @@ class Model:
     def _examine_picture(self, path: str, image: Image, request: Request) -> Examination:
         for task in self.tasks.values():
             task.check(request)
-        view = self.view.view(shown := image.within_region())
+        view = self.view.view_of(image)
         check_has_content(view)
-        pixels, view, request, notes = self.modality.admit(image, view, self.view, self.scope, request)
-        shown = shown if pixels is image.pixels else pixels
+        image, view, request, notes = self.modality.admit(image, view, self.view, self.scope, request)
         answers = {
-            name: task.run(view if task.view is self.view else task.view.view(shown), request)
+            name: task.run(view if task.view is self.view else task.view.view_of(image), request)
             for name, task in self.tasks.items()
         }
         verdict = combine_verdicts([each for each in answers.values() if isinstance(each, Verdict)])._asdict()
         grades = {name: each.value for name, each in answers.items() if isinstance(each, Grade)}
         heat, notes = verdict.pop("heat"), (_SYNTHESIZED,) * image.facts.synthesized + notes
         result = Result(path, "ok", None, self.modality.name, self.name, notes=notes, grades=grades, **verdict)
-        return Examination(result.with_facts(image.facts), pixels, heat, view)
+        return Examination(result.with_facts(image.facts), image.pixels, heat, view)

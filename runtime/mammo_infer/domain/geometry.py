@@ -1,7 +1,10 @@
-"""Boxes, and the maps between an image and its cropped, scaled or mirrored copies."""
+"""Boxes, and the maps between an image and its cropped, scaled or turned copies."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class Box(NamedTuple):
@@ -51,14 +54,19 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Mapping:
-    """Where a copy lies in its source: `copy = (source - origin) * scale`. A negative scale mirrors."""
+    """Where a copy lies in its source: `copy = (source - origin) * scale`. A negative scale mirrors.
+
+    If it is `transposed`, the source's rows and columns are swapped before that.
+    """
 
     origin_x: float
     origin_y: float
     scale_x: float
     scale_y: float
+    transposed: bool = False
 
     def to_copy(self, box: Box) -> Box:
+        box = self._swapped(box)
         x, y = box.centre
         return Box.around(
             (x - self.origin_x) * self.scale_x,
@@ -69,9 +77,22 @@ class Mapping:
 
     def to_source(self, box: Box) -> Box:
         x, y = box.centre
-        return Box.around(
-            x / self.scale_x + self.origin_x,
-            y / self.scale_y + self.origin_y,
-            box.width / abs(self.scale_x),
-            box.height / abs(self.scale_y),
-        )
+        centre = x / self.scale_x + self.origin_x, y / self.scale_y + self.origin_y
+        return self._swapped(Box.around(*centre, box.width / abs(self.scale_x), box.height / abs(self.scale_y)))
+
+    def then(self, later: "Mapping") -> "Mapping":
+        """To the copy of its copy. The later one is not transposed."""
+        origin = self.origin_x + later.origin_x / self.scale_x, self.origin_y + later.origin_y / self.scale_y
+        return Mapping(*origin, self.scale_x * later.scale_x, self.scale_y * later.scale_y, self.transposed)
+
+    def turned_like_copy(self, array: "np.ndarray") -> "np.ndarray":
+        return self._mirrored(array.swapaxes(0, 1) if self.transposed else array)
+
+    def turned_like_source(self, array: "np.ndarray") -> "np.ndarray":
+        return self._mirrored(array).swapaxes(0, 1) if self.transposed else self._mirrored(array)
+
+    def _mirrored(self, array: "np.ndarray") -> "np.ndarray":
+        return array[:: 1 if self.scale_y > 0 else -1, :: 1 if self.scale_x > 0 else -1]
+
+    def _swapped(self, box: Box) -> Box:
+        return Box(box.y, box.x, box.height, box.width) if self.transposed else box

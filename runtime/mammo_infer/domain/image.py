@@ -1,7 +1,7 @@
 """What every reader returns."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +11,16 @@ from mammo_infer.domain.geometry import Box
 
 if TYPE_CHECKING:
     from pydicom import Dataset
+
+
+class Pose(NamedTuple):
+    """What brings the stored pixels upright and square. Boxes stay in the stored ones."""
+
+    aspect: float = 1  # a stored pixel's height, over its width
+    transposed: bool = False
+    # After that.
+    mirrored: bool = False
+    upside_down: bool = False
 
 
 @dataclass(frozen=True)
@@ -24,12 +34,16 @@ class Image:
     # Of a cine loop: some of its frames, by their number from 1. `pixels` is the first.
     frames: "dict[int, Image]" = field(default_factory=dict)
     header: "Dataset | None" = None  # of a DICOM object, without its pixel data
+    pose: Pose = field(default_factory=Pose)
 
     @classmethod
     def of(cls, samples: np.ndarray) -> "Image":
         if samples.ndim == 2:
             return cls(samples)
         return cls(cv2.cvtColor(np.ascontiguousarray(samples), cv2.COLOR_RGB2GRAY), colours=samples)
+
+    def posed(self, pose: Pose) -> "Image":
+        return replace(self, pose=pose, frames={number: each.posed(pose) for number, each in self.frames.items()})
 
     @property
     def is_in_colour(self) -> bool:

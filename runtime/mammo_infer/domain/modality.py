@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 
 from mammo_infer.domain.facts import Facts
-from mammo_infer.domain.image import Image
+from mammo_infer.domain.image import Image, Pose
 from mammo_infer.domain.request import Request
 from mammo_infer.domain.view import View, Viewer
 
@@ -24,9 +24,9 @@ class Scope(Protocol):
 
 
 class Admitted(NamedTuple):
-    """A picture that may be judged. `pixels` are the right way round, and `notes` go into the result."""
+    """A picture that may be judged. `image` is the right way round, and `notes` go into the result."""
 
-    pixels: np.ndarray
+    image: Image
     view: View
     request: Request
     notes: tuple[str, ...]
@@ -67,6 +67,10 @@ class Modality(ABC):
     @abstractmethod
     def check_header(self, header: "Dataset", facts: Facts) -> None:
         """Raise `OutOfScopeError` if the tags show something that the model can't judge."""
+
+    def orient(self, header: "Dataset", facts: Facts, pose: Pose) -> Pose:
+        """With the turns that the tags call for."""
+        return pose
 
     def check_pixels(self, image: Image) -> None:  # noqa: B027
         """The same for what the pixels show without a network."""

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import cv2
 import numpy as np
 
 from mammo_infer.domain.geometry import Box, Mapping
+from mammo_infer.domain.image import Image
 
 # An image is a lesion crop, with no breast to measure the lesion by, if it is tiny or its box spans most of it.
 MIN_WHOLE_SIDE, _MIN_SCAN_SIDE = 256, 96
@@ -53,6 +55,16 @@ class View:
         """In whole pixels of the input. A mass is judged by this, so that giving it back as --roi changes nothing."""
         return self.mapping.to_source(candidate.intersection(self.frame)).rounded()
 
+    def resampled(self, source: np.ndarray) -> np.ndarray:
+        """An array of the input's size, such as a mask, laid over the view pixel for pixel."""
+        x, y, width, height = map(int, self.mapping.to_source(self.frame).rounded())
+        part = np.ascontiguousarray(self.mapping.turned_like_copy(source[y : y + height, x : x + width]))
+        return cv2.resize(part, self.pixels.shape[::-1], interpolation=cv2.INTER_NEAREST)
+
+    def heat_map(self, scores: np.ndarray, area: Box) -> "HeatMap":
+        """From scores that cover this area of the view."""
+        return HeatMap(np.ascontiguousarray(self.mapping.turned_like_source(scores)), self.mapping.to_source(area))
+
     def relative_size(self, lesion: Box) -> float:
         """The lesion's size as a share of the breast's, or NaN on a crop."""
         return float("nan") if self.is_crop_of(lesion) else (lesion.area / self.breast.box.area) ** 0.5
@@ -71,6 +83,8 @@ class ScanView(View):
 
 class Viewer(Protocol):
     def view(self, pixels: np.ndarray) -> View: ...
+
+    def view_of(self, image: Image) -> View: ...
 
 
 class HeatMap(NamedTuple):

@@ -1,25 +1,31 @@
 """Mammograms: 2D X-rays of one breast, on film or digital."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mammo_infer.domain.errors import OutOfScopeError
 from mammo_infer.domain.facts import Facts
-from mammo_infer.domain.image import Image
+from mammo_infer.domain.image import Image, Pose
 from mammo_infer.domain.modality import Admitted, Concept, Modality, Scope
 from mammo_infer.domain.request import Request
 from mammo_infer.domain.view import View, Viewer
 from mammo_infer.images.levels import shrink
 from mammo_infer.modalities.refusals import check_box
-from mammo_infer.parts.scope import ScopeCheck
+from mammo_infer.parts.scope import SCREENSHOT, SIDEWAYS, UPSIDE_DOWN, ScopeCheck
+from mammo_infer.preprocess.proportions import narrowing
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
 _NEGATIVE = "The image looked like a negative, so black and white were swapped."
+_TURNED = "The image looked upside down, and was analysed the other way up."
+_WRONGLY_TAGGED = "PatientOrientation would lay the breast on its side, and was not used."
 _WHOLE = ScopeCheck.kinds[0]
+_BREASTS = (_WHOLE, UPSIDE_DOWN, SIDEWAYS)
+_MAX_NARROWING, _MAX_WIDENING = 0.5, 0.45
 # From this chance of being a whole mammogram, no other bundle is even loaded.
 _SURE = 0.8
 # What the scope check would accept goes to another modality only past this claim. Real scans mostly make 0.99.
@@ -45,25 +51,39 @@ class Mammogram(Modality):
 
         check_mammogram_tags(header, facts)
 
+    def orient(self, header: "Dataset", facts: Facts, pose: Pose) -> Pose:
+        from mammo_infer.modalities.tags.pose import hung_as_usual
+
+        return hung_as_usual(header, facts, pose)
+
     def check_pixels(self, image: Image) -> None:
         if image.is_in_colour:
             raise OutOfScopeError("a colour picture, such as a photograph; send the mammogram itself, in grey")
 
     def admit(self, image: Image, view: View, viewer: Viewer, scope: Scope | None, request: Request) -> Admitted:
-        pixels, kind = image.pixels, scope.kind(view) if scope else None
+        kind, notes = scope.kind(view) if scope else None, []
         if scope and kind == "negative":  # PNG has no tag for polarity, and DICOM's is sometimes wrong
-            pixels = pixels.max() - pixels
-            view = viewer.view(pixels)
-            kind = _WHOLE if scope.kind(view) == _WHOLE else "other"
+            view = viewer.view_of(image := replace(image, pixels=image.pixels.max() - image.pixels))
+            kind = found if (found := scope.kind(view)) in (*_BREASTS, SCREENSHOT) else "other"
+            notes.append(_NEGATIVE)
+        if scope and kind == SIDEWAYS and image.pose.transposed:
+            view = viewer.view_of(image := image.posed(Pose(image.pose.aspect)))
+            kind = scope.kind(view)
+            notes.append(_WRONGLY_TAGGED)
+        if kind == UPSIDE_DOWN:
+            view = viewer.view_of(image := image.posed(image.pose._replace(upside_down=not image.pose.upside_down)))
+            notes.append(_TURNED)
         _check_kind(kind, view, request)
-        return Admitted(pixels, view, request, () if pixels is image.pixels else (_NEGATIVE,))
+        if kind in (_WHOLE, UPSIDE_DOWN) and not (image.facts.spacing or view.is_tiny):
+            _check_proportions(view)
+        return Admitted(image, view, request, tuple(notes))
 
     def claim(self, image: Image, chances: Callable[[np.ndarray], dict[str, float]]) -> float:
         """Never under one half, so that what nobody claims is refused as no mammogram."""
         said = {"other": 1.0} if image.is_in_colour else chances(shrink(image.pixels, _GLANCE))
-        if said.get(_WHOLE, 0) >= _SURE:
+        if sum(said.get(kind, 0) for kind in _BREASTS) >= _SURE:
             return 1
-        return 0.5 if said["other"] > 0.5 else _DISPUTED
+        return 0.5 if said["other"] + said.get(SCREENSHOT, 0) > 0.5 else _DISPUTED
 
 
 MODALITY = MAMMOGRAM = Mammogram()
@@ -73,17 +93,31 @@ def _check_kind(kind: str | None, view: View, request: Request) -> None:
     """`kind` is None for a bundle that has no scope check."""
     if kind in ("other", "negative"):
         raise OutOfScopeError(
-            "the pixels don't look like a mammogram (a photograph, text, noise or another kind of scan?); "
+            "the pixels don't look like a mammogram (a photograph, text, noise, or a scan of another kind or organ?); "
             "send one standard view of one breast in each file"
         )
-    if request.roi:
-        check_box(request.roi, view, on_a_breast=kind == _WHOLE)
+    if kind == SCREENSHOT:
+        raise OutOfScopeError("looks like a screenshot of a viewer; export the image itself, or crop the screen to it")
+    if request.roi:  # a lesion is judged alike at any angle
+        check_box(request.roi, view, on_a_breast=kind in _BREASTS)
     elif request.cropped:
-        if kind == _WHOLE and not view.is_tiny:
+        if kind in _BREASTS and not view.is_tiny:
             raise OutOfScopeError("a whole mammogram, not one lesion; drop --cropped, or give the lesion with --roi")
     elif kind == "crop":
         raise OutOfScopeError("looks like part of a breast; send the whole view or, if it is one lesion, add --cropped")
     elif view.is_tiny:
         raise OutOfScopeError(
             "too small for a whole mammogram; send the full size or, if it is one lesion, add --cropped"
+        )
+    elif kind == SIDEWAYS:
+        raise OutOfScopeError(
+            "the breast lies sideways; turn the picture so that the chest wall is at the left or right"
+        )
+
+
+def _check_proportions(view: View) -> None:
+    if not -_MAX_WIDENING < (measured := narrowing(view)) < _MAX_NARROWING:
+        raise OutOfScopeError(
+            f"the breast looks squashed or stretched (too {'narrow' if measured > 0 else 'wide'} for its height); "
+            "send it in its true proportions"
         )

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mammo_infer.domain.facts import Facts
-from mammo_infer.domain.image import Image
+from mammo_infer.domain.image import Image, Pose
 from mammo_infer.domain.modality import Modality
 from mammo_infer.images.decoding import decoding
 from mammo_infer.images.read import read_image
@@ -23,15 +23,22 @@ def read_as(source: Source, modality: Modality | None, threads: int = 1) -> Imag
         check_tags(header, facts, modality)
 
     image = read_image(source, threads, check_header)
-    if known := modality or tagged_modality(image.facts):
-        with decoding(image.facts):
-            known.check_pixels(image)
-    return image
+    return _under_its_rules(image, known) if (known := modality or tagged_modality(image.facts)) else image
 
 
-def check_untagged(image: Image, modality: Modality) -> None:
+def claimed_by(image: Image, modality: Modality) -> Image:
     """Apply a modality's rules to an image that names none and was read as any, without decoding it again."""
-    with decoding(image.facts):
-        if image.header is not None:
+    if image.header is not None:
+        with decoding(image.facts):
             modality.check_header(image.header, image.facts)
+    return _under_its_rules(image, modality)
+
+
+def _under_its_rules(image: Image, modality: Modality) -> Image:
+    with decoding(image.facts):
         modality.check_pixels(image)
+        if image.header is None:
+            return image
+        from mammo_infer.modalities.tags.pose import pixel_aspect
+
+        return image.posed(modality.orient(image.header, image.facts, Pose(pixel_aspect(image.header, image.facts))))

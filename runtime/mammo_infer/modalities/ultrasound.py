@@ -55,7 +55,7 @@ class Ultrasound(Modality):
         _check_scan(scope.kind(view) if scope else None, view, image, request)
         applying = {_UNTAGGED: not image.facts.names_the_breast, _UNDESCRIBED: request.descriptors}
         notes = tuple(note for note, applies in applying.items() if applies)
-        return Admitted(image.pixels, view, replace(request, descriptors=NO_DESCRIPTORS), notes)
+        return Admitted(image, view, replace(request, descriptors=NO_DESCRIPTORS), notes)
 
     def claim(self, image: Image, chances: Callable[[np.ndarray], dict[str, float]]) -> float:
         return 1 - chances(image.within_region())["other"]
@@ -71,7 +71,8 @@ def _check_scan(kind: str | None, view: View, image: Image, request: Request) ->
         raise OutOfScopeError(SPLIT_SCREEN)
     if kind == "other":
         raise OutOfScopeError(
-            "the pixels don't look like an ultrasound scan; send one B-mode picture, with the skin at the top"
+            "the pixels don't look like a breast ultrasound scan (another organ, or another kind of picture?); "
+            "send one B-mode picture from a linear probe, with the skin at the top"
         )
     if request.roi:
         check_box(request.roi, view, on_a_breast=False)
@@ -80,8 +81,7 @@ def _check_scan(kind: str | None, view: View, image: Image, request: Request) ->
 
 
 def _shows_flow(colours: np.ndarray, view: View) -> bool:
-    x, y, width, height = map(int, view.mapping.to_source(view.frame).rounded())
-    scan = cv2.resize(colours[y : y + height, x : x + width], view.pixels.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    scan = view.resampled(colours)
     grey = scan.mean(axis=2, keepdims=True, dtype=np.float32) + 1
     tint = np.median((scan / grey)[grey[..., 0] >= grey.mean()][::16], axis=0)
     strong = (np.ptp(scan - grey * tint, axis=2) > _FLOW_SATURATION * colours.max()) * view.breast.mask

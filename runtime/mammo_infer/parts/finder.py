@@ -57,8 +57,9 @@ class Finder:
                 found.append(Candidate(box, score))
                 if len(found) == MAX_CANDIDATES:
                     break
-        area = view.mapping.to_source(mapping.to_source(Box(0, 0, self.width, self.height)))
-        return found, HeatMap(np.fliplr(heat).copy() if view.breast.faces_left else heat, area)
+        return found, view.heat_map(
+            mapping.turned_like_source(heat), mapping.to_source(Box(0, 0, self.width, self.height))
+        )
 
 
 def read_peaks(heat: np.ndarray, boxes: np.ndarray) -> list[Candidate]:

@@ -32,8 +32,8 @@ class OutlineFinder(Finder):
             box = Box.around(*box.centre, max(box.width, _MIN_SIDE), max(box.height, _MIN_SIDE))
             if view.breast.touches(box.core):
                 found.append(Candidate(box, float(scores[pieces == number].max())))
-        area = view.mapping.to_source(mapping.to_source(Box(0, 0, self.width, self.height)))
-        return sorted(found, key=lambda candidate: -candidate.score)[:MAX_CANDIDATES], HeatMap(chances / 2, area)
+        heat = view.heat_map(chances / 2, mapping.to_source(Box(0, 0, self.width, self.height)))
+        return sorted(found, key=lambda candidate: -candidate.score)[:MAX_CANDIDATES], heat
 
     def _logits(self, canvas: np.ndarray) -> np.ndarray:
         [cells] = self.network(canvas=np.ascontiguousarray(canvas)[None, ..., None])["heat"]

@@ -1,15 +1,17 @@
 """From an image's pixels to its view."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from mammo_infer.domain.geometry import Box, Mapping
+from mammo_infer.domain.image import Image, Pose
 from mammo_infer.domain.view import Breast, ScanView, View
 from mammo_infer.images.levels import shrink, stretch, without_glare
 from mammo_infer.preprocess.breast import find_breast
 from mammo_infer.preprocess.margins import find_picture
+from mammo_infer.preprocess.posing import in_pose
 from mammo_infer.preprocess.scan_area import bounds, inside, scan_outline
 from mammo_infer.preprocess.steps import Step, apply_steps
 
@@ -21,6 +23,14 @@ class ViewSpec:
     size: int
     steps: list[Step]
     whole: bool = False
+
+    def view_of(self, image: Image) -> View:
+        pixels = image.within_region()
+        if image.pose == Pose():
+            return self.view(pixels)
+        posed, mapping = in_pose(pixels, image.pose, self.size)
+        view = self.view(posed)
+        return replace(view, mapping=mapping.then(view.mapping), source=Box(0, 0, *pixels.shape[::-1]))
 
     def view(self, pixels: np.ndarray) -> View:
         rows, columns = find_picture(pixels)

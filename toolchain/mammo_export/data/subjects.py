@@ -48,7 +48,7 @@ def load_subjects(model: Model, cases: list[Case], columns: dict[str, dict[str, 
         except MammoError as error:
             say(f"{rows[0].where}: left out: {error}")
             continue
-        view = model.view.view(grey.within_region())
+        view = model.view.view_of(grey)
         boxes = [(case, box) for case in rows if (box := case.box_on(view))]
         is_crop = view.is_crop_of_any(view.mapping.to_copy(box) for _, box in boxes)
         masses = [(case, box) for case, box in boxes if case.label != "normal" or model.masses.calibration.normal_mass]

@@ -85,7 +85,7 @@ def _measure_locations(model: Model, searched: list[tuple[Subject, Result]]) -> 
     guessed = [(subject, result.location) for subject, result in searched if result.location and subject.masses]
     hits = []
     for subject, location in guessed:
-        view = model.view.view(model.read(subject.image).within_region())
+        view = model.view.view_of(model.read(subject.image))
         places = location, view.mapping.to_source(view.breast.box)
         hits.append([any(box.contains(*place.centre) for _, box in subject.masses) for place in places])
     patients, names = [subject.patient for subject, _ in guessed], ("located", "located_by_chance")

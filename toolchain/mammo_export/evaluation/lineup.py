@@ -41,7 +41,7 @@ def measure_lineup(
     if not answers[0]:  # no boxes, so each judges the same marks of the finder
         answers = [{"whole": [answer for _, answer in answer_images(each, subjects)]} for each in models]
 
-    view = model.view.view(model.read(subjects[0].image).pixels)
+    view = model.view.view_of(model.read(subjects[0].image))
     judging = {
         name: partial(each.model.masses.logit, view, view.breast.box.core.core, NO_DESCRIPTORS)
         for name, each in entrants.items()

@@ -9,6 +9,7 @@ from mammo_export.explaining.contributions import BASELINE, contributions
 from mammo_export.explaining.explainer import Explainer, JudgedLesion, peak
 from mammo_export.workspace.errors import DataError
 from mammo_export.workspace.files import write_json
+from mammo_infer.domain.geometry import Box, Mapping
 from mammo_infer.domain.request import Request
 from mammo_infer.domain.text import printable
 from mammo_infer.inputs.items import InputItem
@@ -32,9 +33,10 @@ def explain_image(explainer: Explainer, image: Path, request: Request, out: Path
             _figure(judged, cut_square(judged.view.pixels, window, spec.size), maps, shares).savefig(
                 draft, format="png"
             )
-        area = judged.view.mapping.to_source(window)
+        in_view = Mapping(window.x, window.y, spec.size / window.width, spec.size / window.height)
         peaks = {
-            name: area[:2] + (np.array(peak(heat)[::-1]) + 0.5) * area[2:] / spec.size for name, heat in maps.items()
+            name: np.array(judged.view.mapping.then(in_view).to_source(Box(*peak(heat)[::-1], 1, 1)).centre)
+            for name, heat in maps.items()
         }
         explanation = {
             "box": judged.view.mapping.to_source(judged.box).rounded(),

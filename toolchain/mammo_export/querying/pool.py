@@ -48,7 +48,7 @@ def fingerprints(model: Model, labelled: list[tuple[Path, Box | None]]) -> list[
     found = []
     for image, box in progress(labelled, "reading labelled images", disable=not labelled):
         try:
-            view = model.view.view(model.read(image).within_region())
+            view = model.view.view_of(model.read(image))
         except InputError:  # moved since it was labelled
             continue
         found += [fingerprint(view, each) for each in {None, box}]

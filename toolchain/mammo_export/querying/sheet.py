@@ -24,7 +24,7 @@ def write_sheets(model: Model, items: list[InputItem], out: Path) -> None:
 
 
 def _tile(model: Model, item: InputItem, number: int) -> np.ndarray:
-    view = model.view.view(model.read(item.path).within_region())
+    view = model.view.view_of(model.read(item.path))
     pixels = view.pixels
     if box := item.request.roi:
         pixels = cut_square(pixels, model.masses.features.spec.window(view, view.mapping.to_copy(box)), _TILE)

@@ -58,7 +58,7 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
         image = read_as(first.image, modality)
         if image.frames:
             raise DataError("a cine loop; export the frame that the label is for")
-        view = spec.view(image.within_region())
+        view = spec.view_of(image)
     except MammoError as error:
         raise DataError(f"{first.where}: {first.image}: {error}") from error
     np.save(f"{stem}.npy", view.pixels)
@@ -97,8 +97,7 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
 
 def _mask_in_view(case: Case, view: View) -> np.ndarray:
     mask = cv2.resize(case.read_mask(), tuple(map(int, view.source[2:])), interpolation=cv2.INTER_NEAREST)
-    x, y, width, height = map(int, view.mapping.to_source(view.frame).rounded())
-    return cv2.resize(mask[y : y + height, x : x + width], view.pixels.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    return view.resampled(mask)
 
 
 def _box_in_view(case: Case, view: View, allow_unboxed: bool) -> Box | None:

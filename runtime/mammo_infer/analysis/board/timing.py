@@ -18,15 +18,15 @@ Name = TypeVar("Name", bound=Hashable)
 
 def stages(model: Model, path: Path) -> Calls:
     """The whole job, and each of its stages with its input ready."""
-    pixels = model.read(path).pixels
-    view = model.view.view(pixels)
+    image = model.read(path)
+    view = model.view.view_of(image)
     side = 0.1 * view.breast.box.side
     lesion = Box.around(*view.breast.box.centre, side, side)
     scope, finder = model.scope, model.masses.finder
     calls: Calls = {
         WHOLE_JOB: lambda: model.predict(path, view.mapping.to_source(lesion) if model.masses.needs_a_box else None),
         "read": lambda: model.read(path),
-        "trim and shrink": lambda: model.view.view(pixels),
+        "trim and shrink": lambda: model.view.view_of(image),
     }
     if scope:
         calls["check scope"] = lambda: scope.kind(view)
