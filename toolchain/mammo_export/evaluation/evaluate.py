@@ -9,7 +9,7 @@ from mammo_export.data.subjects import load_subjects, rows_to_test
 from mammo_export.evaluation.images import measure_images
 from mammo_export.evaluation.masses import measure_masses
 from mammo_export.evaluation.page import report_page
-from mammo_export.templates.tables import evaluation_tables
+from mammo_export.templates.environment import render
 from mammo_export.workspace.files import write_json
 from mammo_export.workspace.opening import open_bundle, stages_behind
 from mammo_infer.analysis.model import Model
@@ -55,4 +55,4 @@ def evaluate_bundle(
     if record:
         keeper.index.results.setdefault("siblings" if into else "evaluations", {})[record] = results
         seal(keeper.folder, keeper.index)
-    return evaluation_tables(results)
+    return render("evaluation/summary.md.j2", results=results)

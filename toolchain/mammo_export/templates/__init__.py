@@ -1,1 +1,1 @@
-"""Reports and model cards."""
+"""The Jinja templates of model cards, evaluations and comparisons, and what renders them."""
