@@ -1,4 +1,4 @@
-"""The results as Markdown, with each target met or missed."""
+"""The results as Markdown, and what fails the run."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -34,7 +34,7 @@ def markdown(results: dict[str, Any]) -> str:
     return "\n".join(
         [
             "".join(f"- {name}: {value}\n" for name, value in setup.items()),
-            table(["Target", "Measured", ""], _targets(results)),
+            table(["Ratio", "Measured"], [(title, f"{ratio:.2f}") for title, ratio in _ratios(results)]),
             "Times are milliseconds: the median, and in brackets the 95th percentile.\n",
             _grid("Encoding", {name: _only(each, FLOOR, WHOLE_JOB, "read", CAREFUL) for name, each in jobs.items()}),
             _grid("Stage", {stage: {"first encoding": each} for stage, each in next(iter(jobs.values())).items()}),
@@ -55,28 +55,21 @@ def markdown(results: dict[str, Any]) -> str:
     )
 
 
-def _targets(results: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
-    def at_most(title: str, limit: float, value: float) -> tuple[str, str, str]:
-        return f"{title}: at most {limit:g}", f"{value:.2f}", "met" if value <= limit else "**missed**"
-
-    def at_least(title: str, limit: float, value: float) -> tuple[str, str, str]:
-        return f"{title}: at least {limit:g}", f"{value:.2f}", "met" if value >= limit else "**missed**"
-
+def _ratios(results: dict[str, Any]) -> Iterator[tuple[str, float]]:
     first, jpeg_2000 = next(iter(results["jobs"].values()))["ms"], results["jobs"][JPEG_2000]["ms"]
     one, two, many = results["folder"].values()
-    yield at_most("Whole job / decode floor", 1.8, _ratio(first, WHOLE_JOB, FLOOR))
-    yield at_least("Careful script / whole job", 3, _ratio(first, CAREFUL, WHOLE_JOB))
-    yield at_most("JPEG 2000, whole job / its floor", 1.2, _ratio(jpeg_2000, WHOLE_JOB, FLOOR))
-    yield at_least("JPEG 2000, 1 thread / 2 threads", 1, _ratio(jpeg_2000, WHOLE_JOB, THREADED))
-    yield at_most("Cold start / imports only", 1.25, _ratio(results["cold_start"], "mammo-infer", "imports only"))
-    yield at_most("Peak MB on the large image", 200, next(iter(results["peak_megabytes"].values())))
-    yield at_least("Folder throughput, 2 threads / 1", 1.7, two / one)
-    yield at_most("Time for a file, at ten times the files / before", 1.1, two / many)
+    yield "Whole job / decode floor", _ratio(first, WHOLE_JOB, FLOOR)
+    yield "Careful script / whole job", _ratio(first, CAREFUL, WHOLE_JOB)
+    yield "JPEG 2000, whole job / its floor", _ratio(jpeg_2000, WHOLE_JOB, FLOOR)
+    yield "JPEG 2000, 1 thread / 2 threads", _ratio(jpeg_2000, WHOLE_JOB, THREADED)
+    yield "Cold start / imports only", _ratio(results["cold_start"], "mammo-infer", "imports only")
+    yield "Folder throughput, 2 threads / 1", two / one
+    yield "Time for a file, at ten times the files / before", two / many
     for name, network in results["networks"].items():
         times = network["ms"]
         peer = min((engine for engine in times if engine != OURS), key=lambda engine: times[engine]["median"])
         peer = LITERT_FLOAT if name == NASNET else peer
-        yield at_most(f"int8 {name} / {peer}", 1, _ratio(times, OURS, peer))
+        yield f"int8 {name} / {peer}", _ratio(times, OURS, peer)
 
 
 def _ratio(times: Times, first: str, second: str) -> float:
