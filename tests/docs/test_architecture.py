@@ -1,4 +1,4 @@
-"""The examples in docs/architecture.md run as they are printed."""
+"""The example backbone and optimizer in docs/architecture.md run as they are printed."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 from mammo_export.networks import backbones, timm
 from mammo_export.optimizers.optimizer import Problem, search
 
-BACKBONE, OPTIMIZER = re.findall(
+_, BACKBONE, OPTIMIZER = re.findall(
     r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/architecture.md").read_text(), re.DOTALL
 )
 
