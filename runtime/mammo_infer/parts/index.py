@@ -35,6 +35,11 @@ class BundleIndex(Struct, frozen=True, omit_defaults=True):
     results: dict[str, Any] = {}
     known_answers: dict[str, dict[str, float | None]] = {}  # by engine
 
+    @property
+    def mass_specs(self) -> PartSpecs:
+        """The parts that a mass is judged by, in either format."""
+        return self.parts | self.tasks.get(MASSES, {})
+
     @classmethod
     def parse(cls, content: object) -> "BundleIndex":
         index = typed(content, cls, "")

@@ -61,3 +61,10 @@ def test_its_limits_follow_the_modality_and_the_view(name, view, judges_whole, t
     assert ("It judges the whole image" in card) == judges_whole
     assert ("Its data had no descriptors" in card) == ("for a described mass" in card) == takes_descriptors
     assert ("B-mode picture, and can't tell a breast" in card) == (name == "ultrasound")
+
+
+def test_a_bundle_of_format_2_has_the_same_card():
+    index = shipped_index()
+    shared = {slot: spec for slot, spec in index.parts.items() if slot in ("view", "scope")}
+    own = {slot: spec for slot, spec in index.parts.items() if slot not in shared}
+    assert model_card(replace(index, format=2, parts=shared, tasks={"masses": own})) == model_card(index)

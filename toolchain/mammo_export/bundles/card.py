@@ -9,7 +9,7 @@ from mammo_infer.parts.index import BundleIndex
 
 
 def model_card(index: BundleIndex) -> str:
-    parts, stages, reports = index.parts, index.recipe["stages"], index.results["training"]
+    parts, stages, reports = index.mass_specs, index.recipe["stages"], index.results["training"]
     modality, counts = modality_named(index.modality), _counts_by_role(index)
     judges_whole = parts["view"]["kind"] == modality.whole_view_kind
     stage_kinds = {stage["run"] for stage in stages.values()}
