@@ -18,6 +18,7 @@ class Facts:
     names_the_breast: bool = False
     # Only for grouping, and never printed: a study's UID often holds its date, so this is a digest of it.
     study: str | None = None
+    patient: str | None = None  # a digest too, of the id or else of the name
 
 
 def parse_side(written: str) -> str | None:

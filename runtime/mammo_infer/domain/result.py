@@ -9,6 +9,7 @@ from mammo_infer.domain.geometry import Box
 Label = Literal["suspicious", "likely benign", "no mass found"]
 LABELS_WORST_FIRST: tuple[Label, ...] = get_args(Label)
 MASS = "mass"
+_NOT_PRINTED = ("study", "patient", "unlisted", "grades")
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,20 @@ class Result:
     frame: int | None = None  # of a cine loop, from 1
     sr: str | None = None  # the structured report's path; the overlay's Secondary Capture lies beside it
     grades: dict[str, str] = field(default_factory=dict)  # by the name of the task that gave each
+    patient: str | None = field(default=None, repr=False)  # a digest, as `study` is, and in no output either
+    unlisted: int = field(default=0, repr=False)  # the findings that a `min_score` keeps off the list
+
+    @property
+    def is_of_a_given_lesion(self) -> bool:
+        return bool(self.findings) and self.findings[0].score is None
+
+    @property
+    def has_findings(self) -> bool:
+        """By the bundle's own cut-off, whichever a `min_score` lists."""
+        return self.is_of_a_given_lesion or (self.label != "no mass found" and bool(self.findings or self.unlisted))
 
     def with_facts(self, facts: Facts) -> "Result":
-        result = replace(self, side=facts.side, view=facts.view, study=facts.study)
+        result = replace(self, side=facts.side, view=facts.view, study=facts.study, patient=facts.patient)
         if not (facts.spacing and self.findings):
             return result
         across, down = facts.spacing
@@ -79,7 +91,7 @@ class Result:
         fields = {name: _plain(value) for name, value in asdict(self).items() if value not in (None, ())}
         if self.status == "ok":
             fields["findings"] = [finding.to_dict() for finding in self.findings]
-        return {name: value for name, value in fields.items() if name not in ("study", "grades")} | self.grades
+        return {name: value for name, value in fields.items() if name not in _NOT_PRINTED} | self.grades
 
 
 def _plain(value: object) -> object:

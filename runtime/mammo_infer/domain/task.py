@@ -20,6 +20,7 @@ class Verdict(NamedTuple):
     probabilities: dict[str, float] | None = None
     location: Box | None = None
     heat: HeatMap | None = None
+    unlisted: int = 0
 
 
 class Grade(NamedTuple):
@@ -48,4 +49,5 @@ class Task(ABC):
 def combine_verdicts(verdicts: Sequence[Verdict]) -> Verdict:
     """The most suspicious one speaks for the image, and lists the findings of all."""
     worst = max(verdicts, key=lambda verdict: (-LABELS_WORST_FIRST.index(verdict.label), verdict.probability))
-    return worst._replace(findings=tuple(finding for verdict in verdicts for finding in verdict.findings))
+    findings = tuple(finding for verdict in verdicts for finding in verdict.findings)
+    return worst._replace(findings=findings, unlisted=sum(verdict.unlisted for verdict in verdicts))

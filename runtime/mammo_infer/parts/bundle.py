@@ -12,6 +12,7 @@ import msgspec
 import mammo_models
 from mammo_infer.domain.errors import BundleError, UsageError
 from mammo_infer.parts.index import FORMAT, MASSES, SHARED_SLOTS, BundleIndex, FieldError, PartSpecs, format_of_index
+from mammo_infer.parts.needs import with_stated_needs
 from mammo_infer.parts.part import Part
 
 INDEX_FILE = "bundle.json"
@@ -56,7 +57,13 @@ class Bundle:
 
         def parsed(field: str, specs: PartSpecs) -> dict[str, Part]:
             return {
-                slot: Part.parse(f"{field}.{slot}", spec, read, folder, trust or shipped)
+                slot: Part.parse(
+                    f"{field}.{slot}",
+                    with_stated_needs(spec, index) if slot == "features" else spec,
+                    read,
+                    folder,
+                    trust or shipped,
+                )
                 for slot, spec in specs.items()
             }
 

@@ -11,6 +11,7 @@ from mammo_infer.domain.descriptors import Descriptors
 from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.view import View
 from mammo_infer.engines import EngineChoice, Network
+from mammo_infer.parts.needs import DescriptorNeeds, NeededName
 from mammo_infer.parts.one_hot import OneHot
 from mammo_infer.parts.part import Part
 from mammo_infer.preprocess.patches import PatchSpec
@@ -34,6 +35,7 @@ class _Categories(Struct, forbid_unknown_fields=True):
 class FeatureSettings(Struct):
     patch: PatchSpec
     one_hot: _Categories | None = None
+    needs: tuple[NeededName, ...] | None = None  # None if it learned to answer without descriptors
     # What the toolchain needs to build the network again.
     backbone: str | None = None
     layout: dict[str, Any] = {}
@@ -51,14 +53,15 @@ class LesionNetwork:
     network: Network
     spec: PatchSpec
     encode: Callable[[Descriptors], Sequence[float]] = Descriptors.encode
+    needs: DescriptorNeeds | None = None
 
     @classmethod
     def load(cls, part: Part, engine: EngineChoice) -> "LesionNetwork":
         settings = part.settings(FeatureSettings)
         coded = settings.one_hot
-        return cls(
-            part.network(engine), settings.patch, OneHot(coded.shapes, coded.margins) if coded else Descriptors.encode
-        )
+        encode = OneHot(coded.shapes, coded.margins) if coded else Descriptors.encode
+        needs = None if settings.needs is None else DescriptorNeeds(settings.needs)
+        return cls(part.network(engine), settings.patch, encode, needs)
 
     def features(self, view: View, lesion: Box, descriptors: Descriptors) -> Features:
         patches = self.spec.batch(view, lesion)

@@ -12,7 +12,7 @@ from mammo_infer.reports.text import percent
 @dataclass
 class _Breast:
     labels: Counter[str] = field(default_factory=Counter)
-    highest: dict[str | None, Result] = field(default_factory=dict)  # for each view
+    highest: dict[object, Result] = field(default_factory=dict)  # for each view and kind of answer
     not_analysed: int = 0
 
     def describe(self, tagged: bool) -> str:
@@ -39,7 +39,7 @@ class Summary:
         self.statuses: Counter[str] = Counter()
         self.modalities: set[str] = set()
         self._labels: Counter[str] = Counter()
-        self._studies: dict[str, _Study] = {}
+        self._studies: dict[tuple[str, str | None], _Study] = {}
         self._ungrouped = 0
 
     def add(self, result: Result) -> None:
@@ -50,11 +50,13 @@ class Summary:
         if not result.study:  # grouping by folder could put two patients together
             self._ungrouped += 1
             return
-        study = self._studies.setdefault(result.study, _Study(result.path))
+        # A careless anonymizer gives several patients one study.
+        study = self._studies.setdefault((result.study, result.patient), _Study(result.path))
         breast = study.breasts.setdefault(result.side, _Breast())
         if result.label and result.probability is not None:
             breast.labels[result.label] += 1
-            breast.highest[result.view] = max(result, breast.highest.get(result.view, result), key=_chance)
+            kind = result.view, result.modality, result.is_of_a_given_lesion
+            breast.highest[kind] = max(result, breast.highest.get(kind, result), key=_chance)
         else:
             breast.not_analysed += 1
 

@@ -26,7 +26,7 @@ def describe(result: Result) -> str:
         )
 
     chance, flagged = percent(result.probability), f"(flagged from {percent(result.threshold)})"
-    if result.findings and result.findings[0].score is None:
+    if result.is_of_a_given_lesion:
         lines = [
             f"The given mass, {_place(result.findings[0], result)}: {chance} chance that it is malignant {flagged}."
         ]
@@ -37,7 +37,9 @@ def describe(result: Result) -> str:
                 f"{number}. Possible {finding.kind}, {_place(finding, result)}, finder score {finding.score:.2f}",
                 f"   {finding.label.capitalize()}: {percent(finding.probability)} chance of cancer, if it is a mass.",
             ]
-        if result.label == "suspicious" and all(finding.label != "suspicious" for finding in result.findings):
+        if result.unlisted:
+            lines.append(f"Not listed: {result.unlisted} possible mass(es) with a finder score under --min-score.")
+        elif result.label == "suspicious" and all(finding.label != "suspicious" for finding in result.findings):
             lines.append("The image is flagged as a whole, though no listed mass is suspicious by itself.")
         if result.label != "suspicious":
             lines.append(MISSED)

@@ -1,6 +1,6 @@
 """Find masses and classify each, or judge the one that was pointed out, or the breast as a whole."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from mammo_infer.domain.descriptors import NO_DESCRIPTORS, Descriptors
@@ -12,11 +12,12 @@ from mammo_infer.domain.task import Task, Verdict
 from mammo_infer.domain.view import View
 from mammo_infer.engines import EngineChoice
 from mammo_infer.parts.calibration import Calibration, Scale
-from mammo_infer.parts.classifier import Features, FeatureSource
+from mammo_infer.parts.classifier import Features, FeatureSource, LesionNetwork
 from mammo_infer.parts.finder import Candidate, Finder
 from mammo_infer.parts.heads.head import Head
 from mammo_infer.parts.index import FieldError
 from mammo_infer.parts.kinds import load_part
+from mammo_infer.parts.needs import DescriptorNeeds
 from mammo_infer.parts.part import Part
 from mammo_infer.parts.selection import Selection
 from mammo_infer.preprocess.view import ViewSpec
@@ -40,13 +41,31 @@ class MassTask(Task):
 
     @property
     def needs_a_box(self) -> bool:
-        return not (self.finder or self.view.whole)
+        return bool(self.needs) or not (self.finder or self.view.whole)
+
+    @property
+    def needs(self) -> DescriptorNeeds | None:
+        return self.features.needs if isinstance(self.features, LesionNetwork) else None
+
+    def can_judge_with(self, descriptors: Descriptors) -> bool:
+        return not self.needs or self.needs.met_by(descriptors)
+
+    def without_needs(self) -> FeatureSource:
+        """Its features, for checking a computer's arithmetic and speed. Never for a patient."""
+        return replace(self.features, needs=None) if isinstance(self.features, LesionNetwork) else self.features
 
     def check(self, request: Request) -> None:
         if self.view.whole and request.points_out_a_lesion:
             raise OutOfScopeError("this bundle judges whole images; send one without a box or --cropped")
+        if not self.can_judge_with(request.descriptors):
+            lesion = "" if request.points_out_a_lesion else "the lesion with --roi or --cropped, and "
+            raise OutOfScopeError(
+                f"this bundle needs a mass's descriptors, and would guess without them; give {lesion}{self.needs} "
+                "(in a manifest, as columns), and any others that are known"
+            )
 
     def run(self, view: View, request: Request) -> Verdict:
+        self.check(request)  # again, since a modality that takes no descriptors has dropped them by now
         if self.view.whole:
             return self._judge_whole(view)
         if request.points_out_a_lesion:

@@ -32,33 +32,39 @@ def of_candidates(
     calibration: Calibration,
     min_score: float | None,
 ) -> Verdict:
-    """For a searched image. Only the candidates that count or are listed get classified."""
+    """For a searched image. `min_score` only chooses what is listed: the label follows the bundle's own cut-off."""
     cut_off = calibration.min_score if min_score is None else min_score
     listed: dict[int, Finding] = {}
+    by_default: set[int] = set()
     strongest, decisive = NO_EVIDENCE, {}
     for rank, (box, score) in enumerate(candidates):
         score = round(score, DIGITS)
         counts = calibration.counts(rank, score)
-        if not counts and score < cut_off:
+        if not counts and score < cut_off:  # no need to classify the rest
             break
         reported = view.as_reported(box)
         logit = logit_of(view.mapping.to_copy(reported))
         finding = _finding(reported, score, calibration.mass, logit)
         if score >= cut_off:
             listed[rank] = finding
+        if score >= calibration.min_score:
+            by_default.add(rank)
         if counts and (evidence := calibration.evidence(score, logit)) > strongest:
             strongest, decisive = evidence, {rank: finding}
 
     probability = calibration.image.probability(strongest)
-    label: Label = "likely benign" if listed else "no mass found"
+    label: Label = "likely benign" if by_default else "no mass found"
     if probability >= calibration.image.threshold:
         label = "suspicious"
+        by_default |= decisive.keys()
         if min_score is None:  # never flag an image without showing why
             listed |= decisive
     findings = tuple(listed[rank] for rank in sorted(listed))
     normal = calibration.normal_image
     classes = normal.three_classes(probability, emptiness(candidates)) if normal else None
-    return Verdict(probability, calibration.image.threshold, label, findings, classes)
+    return Verdict(
+        probability, calibration.image.threshold, label, findings, classes, unlisted=len(by_default - {*listed})
+    )
 
 
 def emptiness(candidates: list[Candidate]) -> float:

@@ -144,11 +144,13 @@ def test_the_validators_find_nothing(tools, written):
         assert "E:" not in done.stderr
 
 
-def test_no_mass_is_reported_a_repeat_has_the_same_uids_and_output_is_never_input(infer, model, breasts, png, tmp_path):
+def test_the_label_is_reported_a_repeat_has_the_same_uids_and_output_is_never_input(
+    infer, model, breasts, png, tmp_path
+):
     images = (write_study_image(tmp_path / "a.dcm", each) for each in breasts)
     image = next(each for each in images if model.predict(each).label != "suspicious")
     first, of_png = infer(image, png, "--json", "--sr", tmp_path, "--min-score", 1).results
-    assert "No mass found" in words_in(pydicom.dcmread(first["sr"]))
+    assert model.predict(image).label.capitalize() in words_in(pydicom.dcmread(first["sr"]))
     assert "No DICOM report" in of_png["notes"][0]
     assert infer(tmp_path, "--json", "--sr", tmp_path, "--min-score", 1).results == [first]
     corrected = pydicom.dcmread(image)

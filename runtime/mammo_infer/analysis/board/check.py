@@ -43,6 +43,7 @@ def check_board(model: Model, bundle: str, images: Sequence[Path]) -> BoardRepor
     expected = Bundle.open(bundle).index.known_answers.get(model.engine.name)
     if not expected:
         raise UsageError(f"{bundle} stores no known answer; only a verified bundle does")
+    model = model.with_masses(features=model.masses.without_needs())
     for path in images:
         if reason := model.predict(path).reason:
             raise UsageError(f"{path} can't be timed: {reason}")

@@ -80,6 +80,7 @@ class _Admitting(ScopeCheck):
 
 def admitting(model: Model) -> Model:
     """It does all of its work, but lets the drawing through, which a good scope check might not."""
+    model = model.with_masses(features=model.masses.without_needs())
     return replace(model, scope=model.scope and _Admitting(**vars(model.scope), real=model.scope))
 
 

@@ -29,7 +29,6 @@ _SYNTHESIZED = re.compile(r"(GENERATED|TOMO).2D|\bC-VIEW|V-PREVIEW|(INTELLIGENT|
 
 def read_facts(dataset: Dataset) -> Facts:
     spacing, estimated = _spacing(dataset)
-    study = text(dataset, "StudyInstanceUID")
     return replace(
         read_subject(dataset),
         side=_side(dataset),
@@ -37,8 +36,13 @@ def read_facts(dataset: Dataset) -> Facts:
         spacing=spacing,
         spacing_estimated=estimated,
         synthesized=bool(_SYNTHESIZED.search(f"{text(dataset, 'ImageType')} {text(dataset, 'SeriesDescription')}")),
-        study=hashlib.sha256(study.encode(errors="replace")).hexdigest() if study else None,
+        study=_digest(text(dataset, "StudyInstanceUID")),
+        patient=_digest(text(dataset, "PatientID") or text(dataset, "PatientName").strip("^= ")),
     )
+
+
+def _digest(identifier: str) -> str | None:
+    return hashlib.sha256(identifier.encode(errors="replace")).hexdigest() if identifier else None
 
 
 def read_subject(dataset: Dataset) -> Facts:

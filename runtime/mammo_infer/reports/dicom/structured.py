@@ -42,8 +42,8 @@ def structured_report(source: SourceImage, result: Result) -> Dataset:
         identifier = sr.TrackingIdentifier(derived_uid(identity["sop_instance_uid"], name), name)
         return {"tracking_identifier": identifier, "algorithm_id": algorithm}
 
-    summary = _WITH_FINDINGS if result.findings else _WITHOUT_FINDINGS if result.status == "ok" else _FAILED
-    is_given = bool(result.findings) and result.findings[0].score is None
+    summary = _WITH_FINDINGS if result.has_findings else _WITHOUT_FINDINGS if result.status == "ok" else _FAILED
+    is_given = result.is_of_a_given_lesion
     overall = sr.MeasurementsAndQualitativeEvaluations(
         **tracked("Summary"),
         source_images=[sr.SourceImageForMeasurementGroup(*image)],
