@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from mammo_export.networks.framework import keras, layers, start_afresh, tf
+from mammo_export.stages.train_classifier import Settings, TrainClassifier
 from mammo_export.training import loop
 from mammo_export.training.schedule import Validation, after_plateaus
 from mammo_export.workspace.contents import CURVE_FILE
 from mammo_export.workspace.errors import ExportError
 
 
-def fit_line(out, fail_at=None, learning_rate=0.1, validation=None):
+def fit_line(out, fail_at=None, learning_rate=0.1, validation=None, watch=None):
     start_afresh(0)
     model, drawn = keras.Sequential([keras.Input((1,)), layers.Dense(8), layers.Dropout(0.5), layers.Dense(1)]), []
 
@@ -26,6 +27,8 @@ def fit_line(out, fail_at=None, learning_rate=0.1, validation=None):
     def loss(x):
         return tf.reduce_mean((model(x, training=True) - 3 * x) ** 2)
 
+    if watch:
+        validation = Validation(lambda: watch(model), epoch=3, patience=3)
     settings = loop.TrainingSettings(learning_rate=learning_rate)
     loop.train([model], loss, draw_batch, 20, settings, out, validation=validation)
     return [weight.tolist() for weight in model.get_weights()], drawn
@@ -66,6 +69,32 @@ def test_a_run_that_stopped_early_stays_stopped(tmp_path):
     weights, _ = fit_line(tmp_path, validation=flat)
     assert [point["step"] for point in json.loads((tmp_path / CURVE_FILE).read_text())] == [3, 6, 9]
     assert fit_line(tmp_path, validation=flat)[0] == weights
+
+
+@pytest.mark.parametrize("losses", [[5, 2, 3, 2, 4], [5, 4, 3, 2, 1, 3, 3], [7, 6, 5, 4, 3, 2, 1]])
+@pytest.mark.parametrize("fail_at", [None, 5, 6, 11])
+def test_patience_keeps_the_best_epoch_whenever_it_is_interrupted(tmp_path, monkeypatch, losses, fail_at):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    seen = []
+
+    def loss(model):
+        """Each epoch's, known by its weights."""
+        if (weights := [weight.tolist() for weight in model.get_weights()]) not in seen:
+            seen.append(weights)
+        return losses[seen.index(weights)]
+
+    straight, _ = fit_line(None, watch=loss)
+    assert straight == seen[np.argmin(losses)]
+    if fail_at:
+        with pytest.raises(KeyboardInterrupt):
+            fit_line(tmp_path, fail_at, watch=loss)
+    assert fit_line(tmp_path, watch=loss)[0] == fit_line(tmp_path, watch=loss)[0] == straight
+    assert len(seen) == len(losses)
+
+
+def test_only_a_stage_with_patience_has_a_new_key():
+    plain, patient = (TrainClassifier(Settings(patience=each)).key({}) for each in (0, 4))
+    assert (plain[3:], patient[3:]) == ([], ["best epoch"])
 
 
 def test_two_devices_in_mixed_precision_train_networks_that_load_on_one(run, tmp_path):

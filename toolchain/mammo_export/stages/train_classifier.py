@@ -71,8 +71,8 @@ class Settings(Layout, DistillationSettings):
     generated_share: Added[float] = Field(0.25, gt=0, le=1)
     """The share of each batch that a `generator` paints."""
     patience: Added[int] = Field(0, ge=0)
-    """Stop after this many epochs with no better validation loss. Every two such epochs cut the rate to a fifth, down
-    to a tenth. With 0, it trains for all of its epochs."""
+    """Stop after this many epochs with no better validation loss, and keep the best epoch's weights. Every two such
+    epochs cut the rate to a fifth, down to a tenth. With 0, it trains for all of its epochs and keeps the last."""
 
     @field_validator("fusion")
     @classmethod
@@ -141,6 +141,10 @@ class TrainClassifier(Stage[Settings]):
             report = {"validation_auc": scores, "parameters": student.whole().count_params()}
             write_json(out / REPORT_FILE, report | {"no_pixel_auc": no_pixel_aucs(without_crops(training), unseen)})
             say("  validation AUC: " + ", ".join(f"{set_name} {score:.3f}" for set_name, score in scores.items()))
+
+    def key(self, digests: dict[str, str]) -> list[object]:
+        """Keeping the best epoch is a revision of only those stages that have `patience`."""
+        return [*super().key(digests), *["best epoch"] * bool(self.settings.patience)]
 
     def check(self, recipe: Recipe) -> None:
         settings, origin = self.settings, recipe.origin(self)

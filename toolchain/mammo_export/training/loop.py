@@ -57,6 +57,7 @@ def train(
     """Minimize `loss(*batch)`. With a folder, show progress and keep a checkpoint and the learning curve there.
 
     `rates` gives each model its own learning rate. A `loss` that returns a list gives each model its own loss.
+    With a validation's `patience`, the models end with the weights of their best epoch.
     """
     patience = validation and validation.patience
     every = max(steps // _CURVE_POINTS, 1)
@@ -77,7 +78,9 @@ def train(
         # Seeded by step, so that a resumed run sees the batches that it would have seen.
         return draw_batch(np.random.default_rng([settings.seed, step]), step)
 
-    checkpoints = _restored(models, optimizers, out) if out else None
+    weights = [weight for model in models for weight in model.weights]
+    best = [tf.Variable(weight.numpy(), trainable=False) for weight in weights if patience]
+    checkpoints = _restored(models, optimizers, best, out) if out else None
     first, saved_at, recent = int(optimizers[0].iterations.numpy()), time.monotonic(), []
     earlier = read_json(out / CURVE_FILE) if out and (out / CURVE_FILE).exists() else []
     curve = [point for point in earlier if point["step"] <= first]
@@ -94,6 +97,8 @@ def train(
             recent.append(_finite(float(update(batch)), step))
             if (step + 1) % every == 0 or step + 1 == steps:
                 checked = {"validation": _finite(validation.loss(), step)} if validation else {}
+                if patience and all(checked["validation"] < point["validation"] for point in curve):
+                    _copy(weights, best)
                 curve.append({"step": step + 1, "training": float(np.mean(recent)), **checked})
                 bar.set_postfix(loss=f"{np.mean(recent):.3f}", refresh=False)
                 recent = []
@@ -104,6 +109,13 @@ def train(
                 saved_at = time.monotonic()
     if checkpoints:  # the stage may yet fail, and must not have to train again
         checkpoints.save()
+    if patience:
+        _copy(best, weights)
+
+
+def _copy(sources: list[tf.Variable], targets: list[tf.Variable]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target.assign(source.numpy())
 
 
 def _finite(loss: float, step: int) -> float:
@@ -147,12 +159,13 @@ def _updater(
 
 
 def _restored(
-    models: list[keras.Model], optimizers: list[keras.optimizers.Optimizer], out: Path
+    models: list[keras.Model], optimizers: list[keras.optimizers.Optimizer], best: list[tf.Variable], out: Path
 ) -> tf.train.CheckpointManager:
     dropouts = [layer for model in models for layer in model.layers if isinstance(layer, layers.Dropout)]
     state = tf.train.Checkpoint(
         weights=[weight for model in models for weight in model.weights],
         optimizers=optimizers,
+        best=best,
         **{_DROPOUT_KEY: [layer._random_generator._generator for layer in dropouts]},  # Keras leaves these out
     )
     checkpoints = tf.train.CheckpointManager(state, out / CHECKPOINTS, max_to_keep=1)
