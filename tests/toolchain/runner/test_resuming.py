@@ -47,8 +47,8 @@ def test_the_papers_recipe_is_as_written(straight, manifest):
     model, row = Model.load(straight.folder), read_manifest(manifest)[0]
     star, disc = (model.predict(row.image, row.box, margins=margins) for margins in ("spiculated", "circumscribed"))
     assert star.probability > star.threshold == 0.5 > disc.probability
-    cancers = [each for each in read_manifest(manifest) if each.label == "malignant"]
-    assert any(model.predict(each.image, each.box).label == "suspicious" for each in cancers)
+    assert straight.index.parts["features"]["needs"] == ["margins"]  # the phantoms have no shape or assessment
+    assert "give --margins" in model.predict(row.image, row.box, shape="round").reason
 
 
 def test_a_killed_run_resumes_and_keeps_a_second_one_out(

@@ -16,6 +16,7 @@ from mammo_infer.parts.bundle import Bundle
 from mammo_infer.parts.index import BundleIndex
 
 FLOAT_CLASSIFIER, FLOAT_FINDER = "float-classifier", "float-finder"
+_PARTLY_KNOWN = ".partly-known"  # hidden, so that it is in no digest
 
 
 def base_key(bundle: Bundle) -> object:
@@ -38,6 +39,15 @@ def store_base(bundle: Bundle, out: Path) -> None:
             shutil.copyfile(folder / FOLDS_FILE, out / "head" / FOLDS_FILE)
     write_json(out / ROLES_FILE, known_roles(bundle.folder.parent))
     write_json(out / REPORT_FILE, {"base": _lineage(bundle.index)})
+    if not knows_its_bases_patients(bundle):
+        (out / _PARTLY_KNOWN).touch()
+
+
+def knows_its_bases_patients(bundle: Bundle) -> bool:
+    """Whether its run was told of the patients of every bundle that it descends from."""
+    if base := stages_behind(bundle).get(BASE):
+        return bool(known_roles(base)) and not (base / _PARTLY_KNOWN).exists()
+    return not any("base" in report for report in bundle.index.results["training"].values())
 
 
 def base_model(base: Path) -> Model:

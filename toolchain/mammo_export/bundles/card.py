@@ -6,6 +6,7 @@ from mammo_export.data.roles import HELD_OUT, Shares
 from mammo_export.templates.environment import render
 from mammo_infer.modalities import modality_named
 from mammo_infer.parts.index import BundleIndex
+from mammo_infer.parts.needs import DescriptorNeeds, with_stated_needs
 
 
 def model_card(index: BundleIndex) -> str:
@@ -13,6 +14,7 @@ def model_card(index: BundleIndex) -> str:
     modality, counts = modality_named(index.modality), _counts_by_role(index)
     judges_whole = parts["view"]["kind"] == modality.whole_view_kind
     stage_kinds = {stage["run"] for stage in stages.values()}
+    needed = with_stated_needs(parts["features"], index).get("needs")
     return render(
         "card/card.md.j2",
         index=index,
@@ -23,6 +25,7 @@ def model_card(index: BundleIndex) -> str:
         judges_whole=judges_whole,
         guesses_location=any(stage.get("locate") for stage in stages.values()),
         takes_descriptors=modality.takes_descriptors and not judges_whole,
+        needs=DescriptorNeeds(tuple(needed)) if needed is not None else None,
         stages=stages,
         stage_kinds=stage_kinds,
         has_fitted_head=bool(stage_kinds & {"fit-svm", "fit-linear", "tune-trees"}),

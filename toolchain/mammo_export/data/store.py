@@ -59,6 +59,11 @@ class StoredImage:
         """For training only: they are in no figure, and calibrate nothing."""
         return [self._lesion(stored) for stored in self.record.get("false_alarms", [])]
 
+    @property
+    def normal_tissue(self) -> list[Lesion]:
+        """The boxes of normal rows on a whole image. They calibrate, and no network learns from them."""
+        return [self._lesion(stored) for stored in self.record.get("normal_tissue", [])]
+
     def _lesion(self, stored: dict[str, Any]) -> Lesion:
         parsed: dict[str, Any] = {"box": Box(*stored["box"]), "descriptors": load_descriptors(stored["descriptors"])}
         return Lesion(self, **stored | parsed)
@@ -139,6 +144,13 @@ def without_crops(lesions: list[Lesion]) -> list[Lesion]:
     """Each lesion once: as it lies in its mammogram, unless its patient has only crops."""
     with_mammograms = {lesion.image.patient for lesion in lesions if not lesion.image.is_crop}
     return [lesion for lesion in lesions if not lesion.image.is_crop or lesion.image.patient not in with_mammograms]
+
+
+def calibration_lesions(images: Sequence[StoredImage]) -> list[Lesion]:
+    """Each lesion once, and all normal tissue: a crop of that is no copy of a mass in its patient's mammograms."""
+    lesions = [lesion for image in images for lesion in (*image.lesions, *image.normal_tissue)]
+    once = set(map(id, without_crops([lesion for lesion in lesions if not lesion.normal])))
+    return [lesion for lesion in lesions if lesion.normal or id(lesion) in once]
 
 
 def has_three_classes(lesions: Sequence[Lesion]) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mammo_export.data.cases import Case, read_cases
+from mammo_export.data.normal_boxes import without_spanning_boxes
 from mammo_export.data.roles import TEST, check_no_overlap, known_roles
 from mammo_export.workspace.errors import DataError
 from mammo_export.workspace.progress import progress, say
@@ -25,6 +26,7 @@ class Subject:
     length: float  # of the image's long side
     side: str | None
     view: str | None
+    study: str | None = None
 
     @property
     def normal(self) -> bool:
@@ -49,14 +51,16 @@ def load_subjects(model: Model, cases: list[Case], columns: dict[str, dict[str, 
             say(f"{rows[0].where}: left out: {error}")
             continue
         view = model.view.view(grey.within_region())
+        rows = without_spanning_boxes(rows, view, model.scope)
         boxes = [(case, box) for case in rows if (box := case.box_on(view))]
         is_crop = view.is_crop_of_any(view.mapping.to_copy(box) for _, box in boxes)
         masses = [(case, box) for case, box in boxes if case.label != "normal" or model.masses.calibration.normal_mass]
         cells = columns.get(rows[0].where, {})
         side = grey.facts.side or parse_side(cells.get("side", ""))
         projection = grey.facts.view or cells.get("view", "").strip().upper() or None
+        study = grey.facts.study or cells.get("study", "").strip() or None
         subjects.append(
-            Subject(Path(image), rows[0].patient, rows, masses, is_crop, view.source.side, side, projection)
+            Subject(Path(image), rows[0].patient, rows, masses, is_crop, view.source.side, side, projection, study)
         )
     if not subjects:
         raise DataError("none of the test images can be read")

@@ -58,7 +58,9 @@ def write_index(out: Path, records: list[dict[str, Any]], spec: ViewSpec, check:
     write_part(out, "view", {"kind": kind_of_view(spec), "size": spec.size, "steps": spec.steps})
     write_json(out / REPORT_FILE, {"counts": {role: _count(out, role) for role in (FIT, VALIDATION, HELD_OUT)}})
     for role in (FIT, VALIDATION, HELD_OUT) if check else ():
-        if load_images(out, [role]) and len({lesion.malignant for lesion in load_lesions(out, [role])}) < 2:
+        images = load_images(out, [role])
+        tissue = [each for image in images for each in image.normal_tissue if role == HELD_OUT]
+        if images and len({lesion.malignant for lesion in (*load_lesions(out, [role]), *tissue)}) < 2:
             raise DataError(f"the {role} patients need both malignant lesions and others; add patients")
 
 

@@ -37,7 +37,7 @@ class Answer:
             "View": subject.view,
             "Size, of the image's long side": next((name for limit, name in _SIZES if share and share < limit), None),
         }
-        return cls(case, boxes, replace(result, side=subject.side, view=subject.view), groups)
+        return cls(case, boxes, replace(result, side=subject.side, view=subject.view, study=subject.study), groups)
 
     @property
     def patient(self) -> str:
@@ -71,7 +71,8 @@ def measure_answers(answers: list[Answer]) -> dict[str, Any]:
     counts = confusion(labels, flagged)
 
     def of_flags(name: str) -> Any:
-        return estimate(lambda rows: agreement(confusion(labels[rows], flagged[rows]))[name], patients)
+        among = {"accuracy": patients, "precision": patients[flagged]}.get(name)
+        return estimate(lambda rows: agreement(confusion(labels[rows], flagged[rows]))[name], patients, among)
 
     return {
         **_measure_group(answers),
@@ -93,7 +94,9 @@ def _measure_classes(answers: list[Answer]) -> dict[str, Any]:
         return np.bincount(cells[rows], minlength=len(CLASSES) ** 2).reshape(len(CLASSES), -1)
 
     def of_choices(name: str) -> Any:
-        return estimate(lambda rows: class_agreement(counts(rows))[name], patients)
+        return estimate(
+            lambda rows: class_agreement(counts(rows))[name], patients, patients if name == "accuracy" else None
+        )
 
     return {
         **{name: of_choices(name) for name in class_agreement(counts(slice(None)))},

@@ -8,6 +8,7 @@ from mammo_export.data.roles import TEST, known_roles
 from mammo_export.data.subjects import load_subjects, rows_to_test
 from mammo_export.evaluation.images import measure_images
 from mammo_export.evaluation.masses import measure_masses
+from mammo_export.evaluation.overlap import training_patients
 from mammo_export.evaluation.page import report_page
 from mammo_export.templates.environment import render
 from mammo_export.workspace.files import write_json
@@ -40,6 +41,7 @@ def evaluate_bundle(
     results = {
         "model": vars(model.name),
         "patients": len({subject.patient for subject in subjects}),
+        "training_patients": training_patients(bundle),
         "images_not_analysed": unread,
         "masses": masses,
         "images": images,

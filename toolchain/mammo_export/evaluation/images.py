@@ -60,9 +60,10 @@ def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any
 def _measure_marks(searched: list[tuple[Subject, Result]], every: list[Marks]) -> dict[str, Any]:
     patients = [subject.patient for subject, _ in searched]
     listed = [_match(subject, result) for subject, result in searched]
+    with_masses = [subject.patient for subject, _ in searched if subject.masses]
 
     def at(rate: float) -> Estimate | None:
-        return estimate(lambda rows: sensitivity_at([every[row] for row in rows], rate), patients)
+        return estimate(lambda rows: sensitivity_at([every[row] for row in rows], rate), patients, with_masses)
 
     cancers = [
         (subject.patient, box, result) for subject, result in searched for case, box in subject.masses if case.malignant
@@ -74,7 +75,9 @@ def _measure_marks(searched: list[tuple[Subject, Result]], every: list[Marks]) -
     ]
     return {
         "finder_sensitivity": {f"{rate:g}": at(rate) for rate in FALSE_ALARM_RATES},
-        "masses_listed": estimate(lambda rows: sensitivity_at([listed[row] for row in rows], 1e6), patients),
+        "masses_listed": estimate(
+            lambda rows: sensitivity_at([listed[row] for row in rows], 1e6), patients, with_masses
+        ),
         "false_alarms": mean_estimate(np.array([len(marks.false_alarms) for marks in listed]), patients),
         "found_and_flagged": mean_estimate(np.array(caught), [patient for patient, _, _ in cancers]),
     }

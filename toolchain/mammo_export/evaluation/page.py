@@ -29,7 +29,7 @@ def report_page(
     return render(
         "evaluation/page.html.j2",
         results=results,
-        mass_pictures=_pictures(series) if masses.get("image") else None,
+        mass_pictures=_pictures(series) if next(iter(masses.values()), None) else None,
         image_pictures=_pictures({_WHOLE_IMAGES: images}) | froc if images else None,
         curves=_curves(stages),
         measured=_by_input(results),

@@ -15,6 +15,7 @@ from mammo_export.templates.tables import show, table
 from mammo_export.workspace.errors import DataError
 from mammo_export.workspace.files import write_json
 from mammo_export.workspace.progress import progress
+from mammo_infer.domain.descriptors import NO_DESCRIPTORS
 from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.request import Request
 from mammo_infer.preprocess.patches import PatchSpec, square_matrix
@@ -34,14 +35,17 @@ def measure_pointing(explainer: Explainer, cases: list[Case], out: Path) -> str:
     for subject in progress([subject for subject in subjects if subject.masses], "explaining"):
         for masses in [subject.masses] if model.view.whole else [[mass] for mass in subject.masses]:
             boxes = [box for _, box in masses]
-            for judged in explainer.examine(subject.image, Request(None if model.view.whole else boxes[0]))[1]:
+            descriptors = masses[0][0].descriptors if model.masses.needs else NO_DESCRIPTORS
+            request = Request() if model.view.whole else Request(boxes[0], descriptors=descriptors)
+            for judged in explainer.examine(subject.image, request)[1]:
                 for name, heat in explainer.maps(judged).items():
                     peaks[name].append(peak(heat))
                 targets.append(_on_patch(boxes, judged, model.masses.features.spec))
                 patients.append(subject.patient)
                 malignant.append(any(case.malignant for case, _ in masses))
     if not targets:
-        raise DataError("no test row has a box that could be judged")
+        needs = f", with the descriptors that this bundle needs ({model.masses.needs})" if model.masses.needs else ""
+        raise DataError(f"no test row has a box that could be judged{needs}")
 
     groups = {"all": np.ones(len(targets), bool), "malignant": np.array(malignant)}
     figures: dict[str, Any] = {

@@ -1,29 +1,71 @@
-"""Figures, with 95% intervals from resampling patients, since one patient's images are not independent."""
+"""Figures, with 95% intervals from resampling patients, since one patient's images are not independent.
 
+Where resampling can't show the doubt, a proportion gets an exact interval, and any other figure none.
+"""
+
+import math
 from collections.abc import Callable, Sequence
 from typing import TypedDict
 
 import numpy as np
 from scipy.special import expit, logit
+from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
 RESAMPLES = 2000
+# Resampling fewer patients understates the doubt. So do resamples that often lack an outcome: 1% do with five of it.
+_MIN_PATIENTS, _MAX_UNDEFINED = 10, 0.01
+_NARROWEST = 0.001  # a printed figure's last digit
+TOO_FEW, NEVER_VARIES = "too few patients for an interval", "the same in every resample"
+
+Patients = Sequence[str] | np.ndarray
+# It takes row numbers, and returns NaN where it is undefined.
+Statistic = Callable[[np.ndarray], float]
 
 
-class Estimate(TypedDict):
+class Estimate(TypedDict, total=False):
+    """A value with both ends of its interval or, if they are None, the reason in `no_interval`."""
+
     value: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
+    no_interval: str
 
 
-def estimate(statistic: Callable[[np.ndarray], float], patients: Sequence[str] | np.ndarray) -> Estimate | None:
-    """`statistic` takes row numbers, and returns NaN where it is undefined. None if it is so on all rows."""
-    if not len(patients) or np.isnan(value := statistic(np.arange(len(patients)))):
-        return None
+def _resampled(statistic: Statistic, patients: Patients) -> np.ndarray:
     names, patient_of_row = np.unique(patients, return_inverse=True)
     rows, rng = np.arange(len(patients)), np.random.default_rng(0)
     draws = (np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names)) for _ in range(RESAMPLES))
-    low, high = np.nanpercentile([statistic(np.repeat(rows, counts[patient_of_row])) for counts in draws], [2.5, 97.5])
+    return np.array([statistic(np.repeat(rows, counts[patient_of_row])) for counts in draws])
+
+
+def estimate(
+    statistic: Statistic, patients: Patients, share_of: Patients | None = None, if_constant: str = TOO_FEW
+) -> Estimate | None:
+    """None if it is undefined on all rows. A proportion names the patients that it is a `share_of`."""
+    if not len(patients) or np.isnan(value := statistic(np.arange(len(patients)))):
+        return None
+    reason = TOO_FEW
+    if len({*(patients if share_of is None else share_of)}) >= _MIN_PATIENTS:
+        values = _resampled(statistic, patients)
+        if np.isnan(values).mean() <= _MAX_UNDEFINED:
+            low, high = np.nanpercentile(values, [2.5, 97.5])
+            if high - low > _NARROWEST:
+                return _rounded(value, low, high)
+            reason = if_constant
+    if share_of is not None:
+        return _exact_share(value, len({*share_of}))
+    return {"value": round(float(value), 4), "low": None, "high": None, "no_interval": reason}
+
+
+def _exact_share(share: float, patients: int) -> Estimate:
+    """Clopper and Pearson's interval. Each patient counts once, and a fraction of one widens it."""
+    count = round(share * patients, 6)
+    low, high = (binomtest(whole(count), patients).proportion_ci() for whole in (math.floor, math.ceil))
+    return _rounded(share, low.low, high.high)
+
+
+def _rounded(value: float, low: float, high: float) -> Estimate:
     return {"value": round(float(value), 4), "low": round(float(low), 4), "high": round(float(high), 4)}
 
 
@@ -36,19 +78,32 @@ def auc(labels: np.ndarray, scores: np.ndarray) -> float:
     return float(below.mean() / 2 / len(negatives))
 
 
-def auc_estimate(labels: np.ndarray, scores: np.ndarray, patients: Sequence[str] | np.ndarray) -> Estimate | None:
+def auc_estimate(labels: np.ndarray, scores: np.ndarray, patients: Patients) -> Estimate | None:
+    """An AUC is the share of pairs in the right order. If that is all or none, the independent pairs bound it."""
+    if (value := auc(labels, scores)) in (0, 1):
+        return _exact_share(value, min(len({*np.asarray(patients)[rows]}) for rows in (labels > 0, labels == 0)))
     return estimate(lambda rows: auc(labels[rows], scores[rows]), patients)
 
 
-def auc_gain(
-    labels: np.ndarray, scores: np.ndarray, reference: np.ndarray, patients: Sequence[str] | np.ndarray
-) -> Estimate | None:
+def _auc_difference(labels: np.ndarray, scores: np.ndarray, reference: np.ndarray) -> Statistic:
+    return lambda rows: auc(labels[rows], scores[rows]) - auc(labels[rows], reference[rows])
+
+
+def auc_gain(labels: np.ndarray, scores: np.ndarray, reference: np.ndarray, patients: Patients) -> Estimate | None:
     """The AUC of `scores` less that of `reference`, on the same resamples."""
-    return estimate(lambda rows: auc(labels[rows], scores[rows]) - auc(labels[rows], reference[rows]), patients)
+    return estimate(_auc_difference(labels, scores, reference), patients, if_constant=NEVER_VARIES)
 
 
-def mean_estimate(values: np.ndarray, patients: Sequence[str] | np.ndarray) -> Estimate | None:
-    return estimate(lambda rows: float(values[rows].mean()), patients)
+def auc_change(labels: np.ndarray, scores: np.ndarray, reference: np.ndarray, patients: Patients) -> Estimate | None:
+    """As `auc_gain`, but with the resamples' range however few the patients are, for a check that has to decide."""
+    change = _auc_difference(labels, scores, reference)
+    if np.isnan(value := change(np.arange(len(patients)))):
+        return None
+    return _rounded(value, *np.nanpercentile(_resampled(change, patients), [2.5, 97.5]))
+
+
+def mean_estimate(values: np.ndarray, patients: Patients) -> Estimate | None:
+    return estimate(lambda rows: float(values[rows].mean()), patients, patients if values.dtype == bool else None)
 
 
 def platt(labels: np.ndarray, logits: np.ndarray) -> tuple[float, float]:

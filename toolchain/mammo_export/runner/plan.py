@@ -1,7 +1,7 @@
 """From a recipe, the rows and the command's options to the run that suits them, with its mode in words."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from typing import cast
@@ -9,6 +9,7 @@ from typing import cast
 from mammo_export.data.cases import Case
 from mammo_export.data.roles import MIN_PATIENTS_PER_CLASS, TEST, Shares, assign_roles, known_roles, patient_labels
 from mammo_export.data.views import ViewSettings
+from mammo_export.runner.naming import bundle_name
 from mammo_export.runner.recipe import Recipe, check_recipe
 from mammo_export.runner.recipe_files import Changes, Mode, RecipeFile
 from mammo_export.runner.run import RecipeRun
@@ -80,6 +81,9 @@ def plan(
         modes = [*(modes or cast(list[Mode], ["fine-tune"])), "breast-labels"]
         recipe = checked(*modes)
     base = open_base() if recipe.reads(BASE) else None
+    recipe = replace(
+        recipe, about=recipe.about | {"name": bundle_name(written, modes, base.index.name if base else None)}
+    )
     words = _in_words(modes, viewing.whole, need, f"{base.index.name} {base.index.version}" if base else "")
     replaced = {name for changes in map(written.modes.get, modes) if changes for name in changes.replaced}
     replaced |= {stage.name for stage in plain.stages if modes and isinstance(stage.settings, ViewSettings)}

@@ -11,6 +11,7 @@ from mammo_export.workspace.errors import RecipeError
 
 Mode = Literal["fine-tune", "calibrate-only", "breast-labels"]
 Table = dict[str, Any]
+_NAMED_IN = "the file that gave the name"
 
 
 class Changes(BaseModel):
@@ -32,6 +33,11 @@ class RecipeFile(Changes):
     stages: dict[str, Table]
     modes: dict[Mode, Changes | Literal[False]] = {}
     variants: dict[str, Changes] = {}
+    _named_in: Path | None = None
+
+    @property
+    def named_by_its_user(self) -> bool:
+        return self._named_in is not None and self._named_in not in map(Path.resolve, mammo_models.recipes().values())
 
     def changed(self, changes: Changes) -> "RecipeFile":
         """A stage that is given a `run` is replaced, and any other is amended. New ones come first, to fail early."""
@@ -42,8 +48,11 @@ class RecipeFile(Changes):
 
 
 def read_recipe(name_or_path: str) -> RecipeFile:
+    table = _read(name_or_path, Path(), ())
+    named_in = table.pop(_NAMED_IN, None)
     try:
-        written = RecipeFile(**_read(name_or_path, Path(), ()))
+        written = RecipeFile(**table)
+        written._named_in = named_in
     except ValidationError as error:
         raise RecipeError(f"{name_or_path}: {explain(error, RecipeFile)}") from error
     every = [written, *(each for each in written.modes.values() if each), *written.variants.values()]
@@ -83,6 +92,8 @@ def _read(name_or_path: str, folder: Path, children: tuple[Path, ...]) -> Table:
         table = tomli.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise RecipeError(f"{path}: {error}") from error
+    if "name" in table:
+        table[_NAMED_IN] = path
     if "extends" not in table:
         return table
     return _merged(_read(str(table.pop("extends")), path.parent, (*children, path)), table)

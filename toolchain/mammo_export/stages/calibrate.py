@@ -16,7 +16,7 @@ from mammo_export.bundles.trees import cross_fitted_heads
 from mammo_export.data.descriptor_sets import in_each_set
 from mammo_export.data.marks import weighed_marks
 from mammo_export.data.roles import HELD_OUT, MIN_PATIENTS_PER_CLASS
-from mammo_export.data.store import Lesion, StoredImage, labels_of, load_images, without_crops
+from mammo_export.data.store import Lesion, StoredImage, calibration_lesions, labels_of, load_images
 from mammo_export.data.views import calibration_images
 from mammo_export.metrics.detection import Marks, score_to_beat, sensitivity_at
 from mammo_export.metrics.statistics import auc_estimate, platt, threshold_for
@@ -25,6 +25,7 @@ from mammo_export.runner.stage import Stage
 from mammo_export.runner.workload import Workload
 from mammo_export.stages.shared import check_reads_the_selection
 from mammo_export.workspace.contents import REPORT_FILE, Base, BundlePart, FoldPool, Views
+from mammo_export.workspace.errors import DataError
 from mammo_export.workspace.files import write_json
 from mammo_export.workspace.parts import draft_model, write_part
 from mammo_export.workspace.pool import by_fold
@@ -62,7 +63,7 @@ class Settings(StageSettings):
 class Calibrate(Stage[Settings]):
     """Fits the probabilities, the thresholds and the finder's cut-off, on held-out patients."""
 
-    kind, makes, revision = "calibrate", BundlePart, 1
+    kind, makes, revision = "calibrate", BundlePart, 2
 
     def run(
         self,
@@ -82,7 +83,7 @@ class Calibrate(Stage[Settings]):
         for inputs in sets:
             model, held_out = draft_model(*inputs.values()).masses, load_images(inputs["views"], [HELD_OUT])
             models |= {each.patient: replace(model, head=heads.get(each.patient, model.head)) for each in held_out}
-            lesions += without_crops([lesion for image in held_out for lesion in image.lesions])
+            lesions += calibration_lesions(held_out)
 
         # A mass's probability assumes that it is a mass, which a mark on a normal breast is not.
         masses = [each for each in lesions if each.normal or each.image.label != "normal"]
@@ -111,13 +112,12 @@ def fit_scale(labels: np.ndarray, logits: np.ndarray, sensitivity: float) -> Sca
     return structs.replace(scale, threshold=scale.probability(threshold_for(sensitivity, labels, logits)))
 
 
-def _normal_scale(rows: Sequence[tuple[StoredImage, float]]) -> Scale | None:
-    """Normal against benign, if there are enough patients with each."""
-    rows = [(image, logit) for image, logit in rows if not image.malignant]
-    for label in ("normal", "benign"):
-        if len({image.patient for image, _ in rows if image.label == label}) < MIN_PATIENTS_PER_CLASS:
+def _normal_scale(rows: Sequence[tuple[str, str, float]]) -> Scale | None:
+    """Normal against benign, from patients, labels and logits, if there are enough patients with each."""
+    for wanted in ("normal", "benign"):
+        if len({patient for patient, label, _ in rows if label == wanted}) < MIN_PATIENTS_PER_CLASS:
             return None
-    return Scale(*platt(*np.array([(image.label == "normal", logit) for image, logit in rows]).T))
+    return Scale(*platt(*np.array([(label == "normal", logit) for _, label, logit in rows if label != "malignant"]).T))
 
 
 def _for_masses(settings: Settings, lesions: list[Lesion], models: ModelsByPatient) -> Calibration:
@@ -128,21 +128,23 @@ def _for_masses(settings: Settings, lesions: list[Lesion], models: ModelsByPatie
         features = model.features.features(view, lesion.box, NO_DESCRIPTORS)
         alone.append((lesion.malignant, model.corrected(features)))
         if (normal_logit := model.normal_logit(features)) is not None:
-            normal.append((lesion.image, normal_logit))
+            normal.append((lesion.image.patient, "normal" if lesion.normal else lesion.image.label, normal_logit))
         sets = [given for given in in_each_set(lesion.descriptors, rng).values() if given.describe_the_mass]
-        described += [(lesion.malignant, model.logit(view, lesion.box, given)) for given in sets]
+        described += [
+            (lesion.malignant, model.logit(view, lesion.box, given)) for given in filter(model.can_judge_with, sets)
+        ]
 
     has_both_classes = len({malignant for malignant, _ in described}) > 1
-    labels, logits = np.array(alone).T
-    undescribed = settings.scale(labels, logits)
-    # A network that leans on descriptors says the same of all masses without them, which must not read as "benign".
-    if has_both_classes and undescribed.probability(logits[labels > 0].max()) < undescribed.threshold:
-        undescribed = fit_scale(labels, logits, settings.sensitivity)
+    if model.needs and not has_both_classes:
+        raise DataError(
+            f"this classifier needs a mass's descriptors ({model.needs}), so it is calibrated on rows that have them; "
+            "add those columns, for both malignant masses and others"
+        )
     normal_scale = _normal_scale(normal)
     if normal and not normal_scale:
         say("  too few held-out patients are normal or benign, so the share between those two is not calibrated")
     return Calibration(
-        undescribed,
+        settings.scale(*np.array(alone).T),
         settings.scale(*np.array(described if has_both_classes else alone).T),
         malignant_share=round(float(labels_of(lesions).mean()), DIGITS),
         normal_mass=normal_scale or (Scale() if normal else None),
@@ -166,7 +168,9 @@ def _for_images(
     ]
     if cut_off is None or len(marks) >= _MIN_KNOWN_IMAGES:
         cut_off = round(min(max(score_to_beat(marks, settings.false_alarms), 0) + 10**-DIGITS, 1), DIGITS)
-    normal = _normal_scale(list(zip(images, map(emptiness, found), strict=True)))
+    normal = _normal_scale(
+        [(image.patient, image.label, emptiness(each)) for image, each in zip(images, found, strict=True)]
+    )
     if normal and settings.even_odds:
         cut_off = round(math.exp(min(normal.intercept / normal.slope, 0)), DIGITS)
     calibration = structs.replace(calibration, min_score=cut_off)

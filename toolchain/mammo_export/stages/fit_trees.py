@@ -45,7 +45,7 @@ class Settings(StageSettings):
 class FitTrees(Stage[Settings]):
     """Fits small trees that correct the network's logit, on held-out patients, as the head. It takes no selection."""
 
-    kind, makes, revision = "fit-trees", BundlePart, 1
+    kind, makes, revision = "fit-trees", BundlePart, 2
     slot = "head"
 
     def run(self, out: Path, views: Views, network: BundlePart, folds: FoldPool | None = None) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
+from mammo_export.data.descriptor_sets import always_given
 from mammo_export.data.roles import FIT, VALIDATION
 from mammo_export.data.store import load_lesions
 from mammo_export.int8.convert import export_network
@@ -25,6 +26,7 @@ from mammo_export.workspace.errors import RecipeError
 from mammo_export.workspace.parts import write_part
 from mammo_export.workspace.progress import say
 from mammo_export.workspace.settings import Added
+from mammo_infer.parts.needs import ALWAYS_DESCRIBED
 
 _SEED_BATCH = 64
 
@@ -48,7 +50,8 @@ class QuantizeClassifier(Stage[Settings]):
         start_afresh(settings.seed)
         classifier = Classifier.load(student)
         fusion = classifier.fusion
-        sampler = LesionSampler(load_lesions(views, [FIT, VALIDATION]), classifier.patch, fusion.input_settings)
+        training = load_lesions(views, [FIT, VALIDATION])
+        sampler = LesionSampler(training, classifier.patch, fusion.input_settings)
 
         def draw(rng: np.random.Generator, count: int) -> Batch:
             lesions, patches = sampler.draw(rng, count)
@@ -90,6 +93,8 @@ class QuantizeClassifier(Stage[Settings]):
             spec["layout"] = layout
         if categories := fusion.input_settings.one_hot:
             spec |= {"kind": "one-hot-network", "one_hot": categories.model_dump()}
+        if fusion.input_settings.branches in ALWAYS_DESCRIBED:
+            spec["needs"] = always_given([lesion.descriptors for lesion in training if not lesion.normal])
         write_part(out, "features", spec)
 
     def check(self, recipe: Recipe) -> None:

@@ -33,7 +33,7 @@ FIGURES = (
 class Score(Stage[StageSettings]):
     """Measures a bundle on the fold that its run never saw. `compare` adds this stage."""
 
-    kind, makes, revision = "score", Measurements, 1
+    kind, makes, revision = "score", Measurements, 2
     reads_test_rows = True
 
     def run(self, out: Path, data: Rows, bundle: DraftBundle) -> None:

@@ -14,7 +14,7 @@ from mammo_export.data.descriptor_sets import DESCRIPTOR_SETS, given_sets
 from mammo_export.data.roles import HELD_OUT
 from mammo_export.data.store import StoredImage, labels_of, load_lesions, load_whole_images, without_crops
 from mammo_export.metrics.detection import Marks, sensitivity_at
-from mammo_export.metrics.statistics import auc, auc_gain
+from mammo_export.metrics.statistics import auc, auc_change
 from mammo_export.networks.classifier import Classifier
 from mammo_export.networks.finder import load_finder
 from mammo_export.runner.recipe import Recipe
@@ -127,7 +127,7 @@ def _compare_classifiers(exact: Classifier, litert: MassTask, onnx: MassTask, vi
             "correlation": _correlation(wanted, got),
             "onnx_correlation": _correlation(wanted, from_onnx),
             "float_auc": round(auc(labels, wanted), 4),
-            "auc_change": auc_gain(labels, got, wanted, patients),
+            "auc_change": auc_change(labels, got, wanted, patients),
         }
     return checks
 

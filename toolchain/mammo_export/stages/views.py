@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from mammo_export.data.cases import Case, load_cases, worst_label
+from mammo_export.data.normal_boxes import without_spanning_boxes
 from mammo_export.data.store import (
     lesion_record,
 )
@@ -26,6 +27,7 @@ from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.view import View
 from mammo_infer.modalities.reading import read_as
 from mammo_infer.parts.outline_finder import OutlineFinder
+from mammo_infer.parts.scope import ScopeCheck
 from mammo_infer.parts.view import kind_of_view, view_of_kind
 from mammo_infer.preprocess.view import ViewSpec
 
@@ -33,7 +35,7 @@ from mammo_infer.preprocess.view import ViewSpec
 class MakeViews(Stage[ViewSettings]):
     """Decodes each image once, and stores its view. With a `base`, that bundle's view settings apply instead."""
 
-    kind, makes, revision = "views", Views, 1
+    kind, makes, revision = "views", Views, 2
 
     def run(self, out: Path, split: Split, base: Base | None = None) -> None:
         settings = self.settings
@@ -41,18 +43,23 @@ class MakeViews(Stage[ViewSettings]):
         spec = (
             load_stage_part(base / "view") if base else view_of_kind(settings.view_kind, settings.size, settings.steps)
         )
+        scope = load_stage_part(base / "scope") if base and (base / "scope").is_dir() else None
         by_image: dict[str, list[Case]] = defaultdict(list)
         for case in load_cases(split):
             by_image[case.image].append(case)
         groups = progress(list(by_image.values()), "reading images")
-        records = [_store(spec, settings.unboxed, out / f"{number:06}", cases) for number, cases in enumerate(groups)]
+        records = [
+            _store(spec, scope, settings.unboxed, out / f"{number:06}", cases) for number, cases in enumerate(groups)
+        ]
         write_index(out, records, spec, check=not settings.unboxed)
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
         return 0.01 * work.images + 0.012 * work.megabytes
 
 
-def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -> dict[str, Any]:
+def _store(
+    spec: ViewSpec, scope: ScopeCheck | None, allow_unboxed: bool, stem: Path, cases: list[Case]
+) -> dict[str, Any]:
     first, modality = cases[0], modality_of_view(kind_of_view(spec))
     try:
         image = read_as(first.image, modality)
@@ -63,10 +70,13 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
         raise DataError(f"{first.where}: {first.image}: {error}") from error
     np.save(f"{stem}.npy", view.pixels)
     np.save(f"{stem}-mask.npy", view.breast.mask)
+    cases = without_spanning_boxes(cases, view, scope)
     boxes = [(case, _box_in_view(case, view, allow_unboxed or spec.whole)) for case in cases]
     is_crop = view.is_crop_of_any(box for _, box in boxes if box)
     lesions = [lesion_record(box, case.label, case.descriptors) for case, box in boxes if box]
     unboxed = [case.label for case, box in boxes if not box and case.label != "normal"]
+    normal = [case.box for case, box in boxes if case.box and not box and view.source.contains(*case.box.centre)]
+    tissue = [lesion_record(view.mapping.to_copy(box), "normal") for box in normal if not spec.whole]
     main_mass = None
     learns_outlines = modality.finder_kind == OutlineFinder.kind and not spec.whole
     if learns_outlines and lesions and all(case.mask for case, box in boxes if box):
@@ -90,6 +100,7 @@ def _store(spec: ViewSpec, allow_unboxed: bool, stem: Path, cases: list[Case]) -
         "breast": [breast.box, breast.faces_left, breast.mean, breast.spread],
         "lesions": lesions,
         **({"unboxed": worst_label(unboxed)} if unboxed else {}),
+        **({"normal_tissue": tissue} if tissue else {}),
         **({"main_mass": main_mass} if main_mass else {}),
         **({"where": Path(first.where).name} if allow_unboxed else {}),
     }

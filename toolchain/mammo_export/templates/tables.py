@@ -33,5 +33,7 @@ def number(value: float | None, style: str = ".3f") -> str:
 
 
 def show(figure: Mapping[str, Any] | None, style: str = ".3f", centre: str = "value") -> str:
-    """An estimate with its interval."""
+    """An estimate with its interval, or with the reason why it has none."""
+    if figure and "no_interval" in figure:
+        return f"{figure[centre]:{style}} ({figure['no_interval']})"
     return f"{figure[centre]:{style}} ({figure['low']:{style}} to {figure['high']:{style}})" if figure else "n/a"

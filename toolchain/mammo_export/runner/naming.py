@@ -1,0 +1,27 @@
+"""A new bundle's name, which tells its results from those of the shipped bundles and of its base."""
+
+import re
+from collections.abc import Sequence
+
+import mammo_models
+from mammo_export.runner.recipe_files import Mode, RecipeFile, read_recipe
+
+_MAKE_THE_SHIPPED_BUNDLES = ("cbis-ddsm", "busi-uclm")
+
+
+def bundle_name(written: RecipeFile, modes: Sequence[Mode], base: str | None) -> str:
+    """`base` is the name of the bundle that the run starts from, if it has modes."""
+    if written.named_by_its_user:
+        return written.name
+    if modes and base:
+        return _derived(base, "recalibrated" if "calibrate-only" in modes else "tuned")
+    if written.name in mammo_models.bundles() and written not in map(read_recipe, _MAKE_THE_SHIPPED_BUNDLES):
+        return f"{written.name}-custom"
+    return written.name
+
+
+def _derived(base: str, change: str) -> str:
+    """Rounds of the same change are counted, so that the name does not grow."""
+    if again := re.fullmatch(rf"(.*-{change})(?:-(\d+))?", base):
+        return f"{again[1]}-{int(again[2] or 1) + 1}"
+    return f"{base}-{change}"
