@@ -37,6 +37,7 @@ def test_nothing_that_is_concluded_depends_on_it(model, breast, tmp_path, cut_of
     default, *others = (concluded(source, result) for result in results)
     assert others == [default] * 3
     assert default[0] == label
+    assert any(str(value).startswith(label.capitalize()) for value in default[-1])
     assert f"All algorithms succeeded; {code}" in default[-1]
     assert (len(results[1].findings), len(results[3].findings)) == (10, 0)
     assert ("Not listed" in describe(results[3])) == bool(results[0].findings)
