@@ -10,7 +10,8 @@ from pathlib import Path
 from mammo_infer.domain.errors import ManifestError, UsageError
 from mammo_infer.domain.formats import format_of
 from mammo_infer.domain.request import Request
-from mammo_infer.inputs.manifest import BOX_COLUMNS, BadRow, read_rows
+from mammo_infer.inputs.boxes import BOX_COLUMNS
+from mammo_infer.inputs.manifest import BadRow, read_rows
 from mammo_infer.inputs.tables import TABLE_SUFFIXES
 
 _IMAGE_SUFFIXES = {".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".pgm", ".tif", ".tiff"}
@@ -48,7 +49,7 @@ def collect_items(inputs: Iterable[Path], request: Request) -> tuple[list[InputI
             found = list(_folder_items(path, request))
             skipped += found.count(None)
             items += [item for item in found if item] or [InputItem(path, problem="no images in this folder")]
-        elif path.suffix.lower() in TABLE_SUFFIXES:
+        elif path.suffix.lower() in TABLE_SUFFIXES or (path.suffix.lower() == ".txt" and not _is_image(path)):
             items += _manifest_items(path, request)
         else:
             items.append(InputItem(path, request))

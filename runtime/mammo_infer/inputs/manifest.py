@@ -1,16 +1,20 @@
 """The manifest: a table with a row per lesion. Both commands read it through this module."""
 
+import os
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from unicodedata import normalize
 
 from mammo_infer.domain.descriptors import BLANKS, DESCRIPTOR_NAMES, Descriptors
 from mammo_infer.domain.errors import ManifestError, UsageError
+from mammo_infer.domain.facts import parse_side
 from mammo_infer.domain.geometry import Box
+from mammo_infer.inputs.boxes import parse_box
 from mammo_infer.inputs.tables import read_table
 
-BOX_COLUMNS = ("x", "y", "width", "height")
 LABELS = {
     "benign": "benign",
     "benign_without_callback": "benign",
@@ -26,6 +30,7 @@ SPLITS = {
     "test": "test",
     "testing": "test",
 }
+_VIEW_SPELLINGS = {"CC": "[LR]?CC|CRANIOCAUDAL", "MLO": "[LR]?MLO|MEDIOLATERALOBLIQUE"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class Row:
     patient: str | None
     label: str | None
     split: str | None
+    side: str | None
+    view: str | None
     descriptors: Descriptors
     columns: dict[str, str]
 
@@ -51,8 +58,8 @@ class BadRow:
 def read_rows(path: Path) -> list[Row | BadRow]:
     """Every row in order, so that a caller can go on past a bad one."""
     header, lines = read_table(path, "image")
-    for name in header:
-        if name and header.count(name) > 1:
+    for name, count in Counter(header).items():
+        if count > 1:
             raise ManifestError(f"{path}: two columns are named '{name}'; rename one")
     lines = [(number, cells) for number, cells in lines if [cell.lower() for cell in cells] != header]
     if not lines:
@@ -88,11 +95,13 @@ def parse_row(where: str, columns: dict[str, str], folder: Path) -> Row:
     return Row(
         where=where,
         image=image,
-        box=_box(given) if {"x", "y"} & columns.keys() else None,  # or width and height are the image's
+        box=parse_box(columns),
         mask=_locate(given.get("mask", ""), folder),
         patient=given.get("patient"),
         label=_word("label", given.get("label"), LABELS),
         split=_word("split", given.get("split"), SPLITS),
+        side=parse_side(given.get("side", "")),
+        view=parse_view(given.get("view", "")),
         descriptors=Descriptors.parse(**{name: given.get(name) for name in DESCRIPTOR_NAMES}),
         columns=columns,
     )
@@ -104,35 +113,25 @@ def _locate(cell: str, folder: Path) -> Path | None:
     path = Path(cell.replace("\\", "/"))
     if re.match(r"[A-Za-z]:[\\/]", cell) and not path.is_absolute():
         raise UsageError(f"{cell} is on a Windows drive; write paths relative to the table")
-    return folder / path if cell else None
+    if cell.isascii():
+        return folder / path if cell else None
+    # macOS stores an accent apart from its letter, and Excel does not.
+    spellings = [folder / path, *(folder / normalize(form, str(path)) for form in ("NFC", "NFD"))]
+    return next(filter(os.path.exists, spellings), spellings[0])
 
 
 def _word(name: str, cell: str | None, meanings: dict[str, str]) -> str | None:
     if cell is None:
         return None
-    word = re.sub(r"[\s-]+", "_", cell.lower())
+    word = re.sub(r"[\s-]+", "_", normalize("NFKC", cell).lower())
     if word not in meanings:
         raise UsageError(f"unknown {name} {cell!r}; use {', '.join(dict.fromkeys(meanings.values()))}")
     return meanings[word]
 
 
-def _box(given: dict[str, str]) -> Box | None:
-    missing = [name for name in BOX_COLUMNS if name not in given]
-    if len(missing) == len(BOX_COLUMNS):
+def parse_view(cell: str) -> str | None:
+    """In DICOM's letters, also from its full name or from a hanging label such as L-CC. Any other is kept."""
+    if cell.lower() in BLANKS:
         return None
-    if missing:
-        raise UsageError(f"a box needs x, y, width and height, and has no {' or '.join(missing)}")
-    box = Box(*(_number(name, given[name]) for name in BOX_COLUMNS))
-    if min(box.width, box.height) <= 1:
-        raise UsageError("a box's width and height are in pixels, and must be more than 1")
-    return box
-
-
-def _number(name: str, cell: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}|[1-9]\.\d{3}", cell):
-        raise UsageError(f"{name} {cell!r} may hold a thousands separator; write whole pixels without one")
-    text = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-    if not re.fullmatch(r"[+-]?\d{1,9}(\.\d*)?([eE][+-]?0?\d)?", text):
-        raise UsageError(f"{name} {cell!r} is not a number of pixels")
-    number = float(text)
-    return int(number) if number.is_integer() else number
+    letters = re.sub(r"[\s_-]", "", cell.upper())
+    return next((view for view, pattern in _VIEW_SPELLINGS.items() if re.fullmatch(pattern, letters)), cell.upper())

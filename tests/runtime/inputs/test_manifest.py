@@ -40,6 +40,10 @@ def saved(tmp_path):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
+        CLEAN.replace("x,y,width,height", "X Min,y_min,xmax,Y-Max").replace("30,40", "40,60"),
         CLEAN.replace(",", ";").replace(";10;", ";10,0;"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
@@ -87,8 +91,8 @@ def test_xlsx_with_a_title_and_a_sheet_of_notes(tmp_path):
         (CLEAN.replace("image", "file"), "no column is named 'image'"),
         (CLEAN.replace("patient", "Label"), "two columns are named 'label'"),
         (CLEAN.splitlines()[0], "no rows"),
-        (CLEAN.encode("cp1252"), "save it as 'CSV UTF-8'"),
-        (CLEAN.encode("utf-16"), "save it as 'CSV UTF-8'"),
+        (CLEAN.replace("é", "あ、").encode("shift_jis"), "not UTF-8, UTF-16 or Windows-1252 text; save it as"),
+        (CLEAN.replace("é", "e").encode("utf-16-le"), "UTF-16 without its byte-order mark; save it as"),
     ],
 )
 def test_the_message_names_the_cause(saved, text, message):
@@ -103,6 +107,54 @@ def test_a_stray_quote_cannot_swallow_rows(saved):
 
 def test_an_images_own_size_is_no_box(saved):
     assert read_manifest(saved("image,width,height\na.png,2000,3000\n"))[0].box is None
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "box"),
+    [
+        ("x1,y1,x2,y2", "10,20,40,60", (10, 20, 30, 40)),
+        ("x1,x2,y1,y2", "10,40,20,60", (10, 20, 30, 40)),
+        ("x0,y0,x1,y1", "10.1,20,40.3,60", (10.1, 20, 30.2, 40)),
+        ("x,y,x2,y2", "10,20,40,60", (10, 20, 30, 40)),
+        ("Left,Top,Right,Bottom", "10,20,40,60", (10, 20, 30, 40)),
+        ("width,height,xmin,ymin,xmax,ymax", "2000,3000,10,20,40,60", (10, 20, 30, 40)),
+        ("width,height,xmin,ymin,xmax,ymax", "2000,3000,,,,", None),
+        ("x,y,width,height,min_x,min_y,max_x,max_y", "10,20,30,40,10,20,39,59", (10, 20, 30, 40)),
+        ("x,y,width,height,x1,y1,x2,y2", ",,,,10,20,40,60", (10, 20, 30, 40)),
+        ("x,y,width,height", "1\xa0200,２０．５,30,40", (1200, 20.5, 30, 40)),
+        ("left,right", "yes,no", None),
+        ("x1,x2,x3", "0.1,0.2,0.3", None),
+    ],
+)
+def test_a_box_as_two_corners(saved, header, cells, box):
+    assert read_manifest(saved(f"image,{header}\na.png,{cells}\n"))[0].box == box
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "message"),
+    [
+        ("x1,y1,x2,y2", "100,200,40,60", "x2 and y2 must be more than x1 and y1.* if they are its size"),
+        ("x1,y1,x2,y2", "10,20,40,", "x1, y1, x2 and y2, and has no y2"),
+        ("xmin,ymin,xmax,ymax", "0.1,0.2,0.4,0.6", "in pixels"),
+        ("left,top,width,height", "10,20,40,60", "rename left and top to x and y"),
+        ("x,y,width,height,x1,y1,x2,y2", "25,40,30,40,10,20,40,60", "give one box, and x1, y1, x2 and y2 another"),
+        ("x1,y1,x2,y2,x3,y3", "10,20,40,60,5,90", "an outline's"),
+        ("xmin,x_min,ymin,xmax,ymax", "5,10,20,40,60", "two columns give the box's xmin"),
+    ],
+)
+def test_an_ambiguous_box_says_why(saved, header, cells, message):
+    with pytest.raises(ManifestError, match=message):
+        read_manifest(saved(f"image,{header}\na.png,{cells}\n"))
+
+
+def test_side_and_view_as_people_write_them(saved):
+    rows = read_manifest(saved("image,side,view\na,L,l-cc\nb,Right,Medio-lateral oblique\nc,both,lm\nd,,NA\n"))
+    assert [(row.side, row.view) for row in rows] == [("left", "CC"), ("right", "MLO"), (None, "LM"), (None, None)]
+
+
+def test_an_accent_finds_its_file_however_it_is_stored(saved):
+    image = saved(b"", "e\u0301.png")
+    assert read_manifest(saved("image\n\xe9.png\n"))[0].image.samefile(image)
 
 
 def test_other_columns_pass_through(saved):

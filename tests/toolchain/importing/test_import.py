@@ -1,4 +1,5 @@
 import itertools
+import json
 import shutil
 
 import cv2
@@ -7,12 +8,12 @@ import openpyxl
 import pydicom
 import pytest
 from click.testing import CliRunner
-from dicoms import SECRETS, code, item, write_dicom
+from dicoms import ENCODERS, SECRETS, code, item, write_dicom
 from PIL import Image
 from pydicom import uid
 
 from mammo_export.commands.main import main
-from mammo_export.data.cases import read_cases
+from mammo_export.data.cases import load_cases, read_cases, save_cases, write_manifest
 from mammo_infer import Box
 from mammo_infer.images.read import read_image
 
@@ -43,7 +44,7 @@ def run(tmp_path, monkeypatch):
 
 
 def test_a_deflated_file_that_inflates_past_the_limit_is_left_out(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("mammo_infer.images.dicom_file._MAX_INFLATED_BYTES", 10_000)
+    monkeypatch.setattr("mammo_infer.images.dicom.file._MAX_INFLATED_BYTES", 10_000)
     for name, side in (("small", 40), ("large", 200)):
         write_dicom(tmp_path / f"set/benign/{name}.dcm", pixels((side, side)), uid.DeflatedExplicitVRLittleEndian)
     done = run("folders", "set")
@@ -164,10 +165,10 @@ def test_mias_pairs_its_films_and_counts_rows_from_the_bottom(run, tmp_path):
     (tmp_path / "mias/Info.txt").write_text(
         "mdb001 G CIRC B 500 400 20\nmdb002 F NORM \nmdb003 D CALC M *NOTE 3*\nmdb004 D SPIC M\n"
     )
-    assert [(case.patient, case.label, case.box) for case in run("mias", "mias").cases] == [
-        ("MIAS001", "benign", (480, 604, 40, 40)),
-        ("MIAS001", "normal", None),
-        ("MIAS002", "malignant", None),
+    assert [(case.patient, case.label, case.box, case.side, case.view) for case in run("mias", "mias").cases] == [
+        ("MIAS001", "benign", (480, 604, 40, 40), "right", "MLO"),
+        ("MIAS001", "normal", None, "left", "MLO"),
+        ("MIAS002", "malignant", None, "left", "MLO"),
     ]
 
 
@@ -184,6 +185,7 @@ def test_cbis_tells_masks_from_crops_and_scales_them(run, tmp_path):
             write_dicom(tmp_path / f"{subject}_{lesion}/roi/1-{3 - lesion}.dcm", pixels((24, 12)).astype(np.uint16))
     done = run("cbis-ddsm", tmp_path)
     assert [case.lesion_box(Box(0, 0, 100, 200)) for case in done.cases] == [(20, 40, 10, 20), (40, 40, 10, 20)]
+    assert {(case.side, case.view) for case in done.cases} == {("left", "CC")}
     assert "2 left out: a mask of its mammogram is missing" in done.stdout
     crops = run("cbis-ddsm", tmp_path, "--crops", out="crops.csv").cases
     assert [(case.split, case.box, case.descriptors.density) for case in crops[1:]] == [
@@ -243,3 +245,92 @@ def test_copies_keep_the_picture_and_nothing_of_the_patient(run, tmp_path, synta
     np.testing.assert_array_equal(copies[".png"].pixels, read_image(source.with_suffix(".jpg")).pixels)
     assert copies[".dcm"].facts.view == "CC"
     assert run(*arguments, out="again.csv").rows == done.rows
+
+
+def test_the_releases_keys_give_the_same_pseudonyms(run, tmp_path):
+    png(tmp_path / "in/benign/p1.png")
+    (tmp_path / "shared.key").write_text("ab" * 32)
+    done = run("folders", "in", "--patient-pattern", r"p\d", "--deidentify", "shared")
+    assert done.cases[0].patient == "P425E5FE9BCE8EFAA"
+
+
+def test_a_file_that_cannot_be_cleaned_is_left_out_and_a_views_free_text_too(run, tmp_path):
+    png(tmp_path / "in/a.png"), png(tmp_path / "in/b.png")
+    frame = bytes(ENCODERS[uid.JPEGBaseline8Bit](pixels((90, 90)), 8))
+    # Cut at its first end marker, this would pass for a whole picture.
+    write_dicom(
+        tmp_path / "in/c.dcm", pixels((90, 90)), uid.JPEGBaseline8Bit, 8, frame[:900] + b"\xff\xd9" + frame[900:]
+    )
+    (tmp_path / "t.csv").write_text("image,patient,label,view\na,1,benign,cc\nb,1,benign,ask Jane\nc,2,benign,\n")
+    done = run("table", "t.csv", "in", "--deidentify", "shared")
+    assert {case.view for case in done.cases} == {"CC", None}
+    assert len(list((tmp_path / "shared").iterdir())) == 2
+    assert "can't be de-identified: the compressed picture is damaged" in (tmp_path / "shared.m.notes.csv").read_text()
+
+
+@pytest.mark.parametrize(("options", "stem"), [((), "out/m"), (("--deidentify", "shared"), "shared.m")])
+def test_earlier_notes_are_never_overwritten(run, pacs, tmp_path, options, stem):
+    (tmp_path / "t.csv").write_text("patient,side,label\n7,L,benign\n")
+    (tmp_path / "out").mkdir()
+    (tmp_path / f"{stem}.notes.csv").write_text("mine")
+    for number in (2, 3):
+        assert f"{stem}.{number}.notes.csv" in run("table", "t.csv", pacs, *options).stdout
+        assert "no row matches" in (tmp_path / f"{stem}.{number}.notes.csv").read_text()
+        (tmp_path / "out/m.csv").unlink()
+    assert (tmp_path / f"{stem}.notes.csv").read_text() == "mine"
+
+
+def test_side_and_view_come_from_the_table_or_else_the_tags(run, pacs, tmp_path):
+    (tmp_path / "t.csv").write_text("image,label,side,view\n1cc,benign,,\n1mlo,benign,R,\n1right,benign,both,mlo\n")
+    done = run("table", "t.csv", pacs)
+    assert [(case.side, case.view) for case in done.cases] == [("left", "CC"), ("right", "MLO"), ("right", "MLO")]
+    assert "the table's side is kept" in done.stdout
+    assert "side not copied" in done.stdout
+    shutil.copytree(pacs, tmp_path / "set/benign")
+    assert [(case.side, case.view) for case in run("folders", "set", out="2.csv").cases[:2]] == [
+        ("left", "CC"),
+        ("left", "MLO"),
+    ]
+
+
+def test_side_and_view_last_through_a_run_and_the_releases_cases_still_load(run, pacs, tmp_path):
+    (tmp_path / "t.csv").write_text("image,label\n1cc,benign\n")
+    save_cases(tmp_path, run("table", "t.csv", pacs).cases)
+    write_manifest(tmp_path / "test.csv", load_cases(tmp_path))
+    assert [(case.side, case.view) for case in read_cases([tmp_path / "test.csv"])] == [("left", "CC")]
+    [stored] = json.loads((tmp_path / "cases.json").read_text())
+    del stored["side"], stored["view"]
+    (tmp_path / "cases.json").write_text(json.dumps([stored]))
+    assert [(case.patient, case.side) for case in load_cases(tmp_path)] == [("7", None)]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "columns", "expected"),
+    [
+        ("width,height,X_Min,Y_Min,X_Max,Y_Max", "30,40,2,3,12,23", "", (2, 3, 10, 20)),
+        ("a,b,c,d", "2,3,12,23", "x1=a y1=b x2=c y2=d", (2, 3, 10, 20)),
+        ("a,b,c,d", "2,3,12,23", "x_min=a y_min=b x_max=c y_max=d", (2, 3, 10, 20)),
+        ("x,y,c,d,width,height", "2,3,12,23,30,40", "x2=c y2=d", (2, 3, 10, 20)),
+        ("left,top,width,height", "2,3,10,20", "x=left y=top", (2, 3, 10, 20)),
+        ("x,y,width,height,x1,y1,x2,y2", "7,13,10,20,2,3,12,23", "x1=x1 y2=y2", (2, 3, 10, 20)),
+        ("x,y,width,height,x1,y1,x2,y2", "7,13,10,20,2,3,12,23", "", "give one box, and x1"),
+        ("x1,y1,x2,y2", "2,3,12,23", "x=x1 y=y1 width=x2 height=y2", "names a corner, not a size"),
+        ("a,b,c,d", "2,3,12,23", "x1=a y1=b width=c height=d", "not as a mix"),
+    ],
+)
+def test_a_tables_box_as_two_corners(run, tmp_path, header, cells, columns, expected):
+    png(tmp_path / "set/a.png")
+    (tmp_path / "t.txt").write_text(f"image,patient,label,{header}\na,é,benign,{cells}\n", encoding="utf-16")
+    done = run("table", "t.txt", "set", *(part for pair in columns.split() for part in ("--column", pair)))
+    assert expected in done.stderr if isinstance(expected, str) else done.cases[0].box == expected
+
+
+def test_excels_own_csv_joins_on_an_accent_as_macos_stores_it(run, tmp_path):
+    image = png(tmp_path / "set/e\u0301.png")
+    (tmp_path / "t.csv").write_text("image;patient;label\n\xe9;Zoë;benign\n", encoding="cp1252")
+    assert run("table", "t.csv", "set").rows == [(image.name, "ZOË", "benign")]
+
+
+def test_corners_are_never_put_on_two_views(run, pacs, tmp_path):
+    (tmp_path / "t.csv").write_text("patient,side,label,x1,y1,x2,y2\n7,L,benign,1,1,5,5\n")
+    assert "could belong to several images" in run("table", "t.csv", pacs).stderr

@@ -115,7 +115,7 @@ def folders(draft: "DraftManifest", folder: Path, patient_pattern: str | None, o
 @_patient_pattern
 @_one_image
 def table(draft: "DraftManifest", sheet: Path, images: Path, **options: Any) -> None:
-    """A CSV or xlsx SHEET and a folder of IMAGES, joined on file name, or on patient or accession and side."""
+    """A CSV, text or xlsx SHEET and a folder of IMAGES, joined on file name, or on patient or accession and side."""
     from mammo_export.importing.patients import PatientRule
     from mammo_export.importing.table import import_table
 

@@ -17,7 +17,8 @@ from mammo_infer.domain.descriptors import DESCRIPTOR_NAMES, Descriptors
 from mammo_infer.domain.errors import MammoError
 from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.view import View
-from mammo_infer.inputs.manifest import BOX_COLUMNS, Row, read_manifest
+from mammo_infer.inputs.boxes import BOX_COLUMNS
+from mammo_infer.inputs.manifest import Row, read_manifest
 from mammo_infer.modalities import DEFAULT_MODALITY, modality_named
 from mammo_infer.modalities.reading import read_as
 from mammo_infer.reports.spreadsheet import csv_writer
@@ -38,6 +39,8 @@ class Case:
     mask: str | None
     descriptors: Descriptors
     split: str | None
+    side: str | None = None
+    view: str | None = None
 
     @property
     def malignant(self) -> bool:
@@ -108,6 +111,8 @@ def to_case(row: Row) -> Case:
         else None,
         descriptors=row.descriptors,
         split=row.split,
+        side=row.side,
+        view=row.view,
     )
 
 
@@ -120,10 +125,11 @@ def write_manifest(path: Path, cases: list[Case], relative: bool = False) -> Non
     def place(file: str | None) -> str | None:
         return relative_path(file, path.parent) if file and relative else file
 
-    header = ["image", "patient", "label", "split", *BOX_COLUMNS, "mask", *DESCRIPTOR_NAMES]
+    header = ["image", "patient", "label", "split", *BOX_COLUMNS, "mask", *DESCRIPTOR_NAMES, "side", "view"]
     rows = [
         [place(case.image), case.patient, case.label, case.split, *(case.box or [None] * 4), place(case.mask)]
         + ["-".join(value) or None if isinstance(value, tuple) else value for value in astuple(case.descriptors)]
+        + [case.side, case.view]
         for case in cases
     ]
     filled = [index < 3 or any(row[index] is not None for row in rows) for index in range(len(header))]

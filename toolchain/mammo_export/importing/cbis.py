@@ -37,6 +37,8 @@ def import_cbis(draft: DraftManifest, download: Path, tables: Path, lesions: str
         for (where, row), (crop, mask) in zip(rows, parts, strict=True):
             cells = {name: row.get(column) for name, column in _COLUMNS.items()}
             cells |= {"patient": row["patient_id"], "split": "test" if "-Test_" in subject else "train"}
+            if named := _SUBJECT.fullmatch(subject):
+                cells |= {"side": named[3], "view": named[4]}
             cells["density"] = row.get("breast_density") or row.get("breast density")
             if crops and crop:
                 path, width, height = crop

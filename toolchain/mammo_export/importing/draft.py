@@ -1,11 +1,13 @@
 """A manifest in the making, and what was left out of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mammo_export.data.cases import Case, to_case
 from mammo_export.workspace.errors import DataError
+from mammo_infer.domain.descriptors import BLANKS
 from mammo_infer.domain.errors import UsageError
+from mammo_infer.domain.facts import Facts
 from mammo_infer.inputs.manifest import parse_row
 from mammo_infer.modalities import DEFAULT_MODALITY
 
@@ -22,8 +24,8 @@ class DraftManifest:
     # What happened, and to which row or file.
     notes: list[tuple[str, str]] = field(default_factory=list)
 
-    def add(self, where: str, image: Path, label: str, **cells: object) -> None:
-        """The cells are a manifest's, and go through its reader."""
+    def add(self, where: str, image: Path, label: str, tagged: Facts | None = None, /, **cells: object) -> None:
+        """The cells are a manifest's, and go through its reader. The tags give a side or view that they don't."""
         label = self.labels.get(label.lower(), label)
         if not label or label == SKIP:
             return self.leave_out(where, "its label is skipped" if label else "it has no label")
@@ -35,7 +37,13 @@ class DraftManifest:
             raise DataError(f"{where}: {error}{hint}") from error
         if row.label is None:
             return self.leave_out(where, "it has no label")
-        return self.cases.append(to_case(row))
+        tagged = tagged or Facts()
+        if not row.side and columns.get("side", "").lower() not in BLANKS:
+            self.notes.append(("side not copied: it is not left or right", where))
+        for name, ours, theirs in (("side", row.side, tagged.side), ("view", row.view, tagged.view)):
+            if ours and theirs and ours != theirs:
+                self.notes.append((f"the table's {name} is kept, though the file's tags give another", where))
+        return self.cases.append(replace(to_case(row), side=row.side or tagged.side, view=row.view or tagged.view))
 
     def leave_out(self, where: object, reason: str) -> None:
         self.notes.append((f"left out: {reason}", str(where)))

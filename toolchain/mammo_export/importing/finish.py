@@ -10,12 +10,23 @@ from mammo_export.workspace.errors import DataError
 from mammo_infer.domain.text import printable
 from mammo_infer.reports.spreadsheet import csv_writer
 
+_NOTES_SUFFIX = ".notes.csv"
+
 
 def finish(draft: DraftManifest, out: Path, copies: Path | None) -> str:
     if any(case.split for case in draft.cases) and (unsplit := [case for case in draft.cases if not case.split]):
         raise DataError(f"{unsplit[0].where}: it has no split, though others have one")
     remove_duplicates(draft)
     keep_patients_on_one_side(draft)
+    notes = out.with_suffix(_NOTES_SUFFIX)
+    if copies and draft.cases:
+        from mammo_export.importing.deidentify import deidentify
+
+        copies = copies.resolve()
+        copies.parent.mkdir(parents=True, exist_ok=True)
+        key = copies.with_name(f"{copies.name}.key")
+        deidentify(draft, copies, key)
+        notes = copies.with_name(f"{copies.name}.{notes.name}")  # it names the originals, so not among the copies
     examples = dict(reversed(draft.notes))
     counts = Counter(what for what, _ in draft.notes)
     lines = [printable(f"{count:6} {what} (first: {examples[what]})") for what, count in counts.most_common()]
@@ -23,17 +34,8 @@ def finish(draft: DraftManifest, out: Path, copies: Path | None) -> str:
         raise DataError("\n".join(["nothing was imported", *lines]))
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    notes = out.with_suffix(".notes.csv")
-    if copies:
-        from mammo_export.importing.deidentify import deidentify
-
-        copies = copies.resolve()
-        copies.parent.mkdir(parents=True, exist_ok=True)
-        key = copies.with_name(f"{copies.name}.key")
-        cases = deidentify(cases, copies, key)
-        notes = copies.with_name(f"{copies.name}.{notes.name}")  # it names the originals, so not among the copies
     if draft.notes:
-        with csv_writer(notes, ["what", "where"]) as write:
+        with csv_writer(notes := _claim(notes), ["what", "where"]) as write:
             for note in draft.notes:
                 write(note)
         lines.append(f"Each of these is listed in {notes}")
@@ -47,5 +49,17 @@ def finish(draft: DraftManifest, out: Path, copies: Path | None) -> str:
         lines.append(f"{unplaced} lesions have no box or mask. On whole images, training will use the breast's label.")
     if copies:
         lines.append("Text that is burned into the pixels remains: look at the copies before you share them.")
-        lines.append(f"Keep {key} private. With it, a later import gives a patient the same pseudonym.")
+        lines.append(f"Keep {key} private. With it, a later import gives the same pseudonyms and UIDs.")
     return "\n".join(heading + lines)
+
+
+def _claim(notes: Path) -> Path:
+    """That name or, since an earlier import's notes may have been worked on, the first free one with a number."""
+    stem, number = notes.name.removesuffix(_NOTES_SUFFIX), 1
+    while True:
+        try:
+            notes.touch(exist_ok=False)
+            return notes
+        except FileExistsError:
+            number += 1
+            notes = notes.with_name(f"{stem}.{number}{_NOTES_SUFFIX}")

@@ -30,4 +30,5 @@ def import_folders(draft: DraftManifest, folder: Path, rule: PatientRule) -> Non
         # With no known class, the outermost folder is taken for one, so that the error names it.
         [label, *_] = classes or [name for name in folders if name != split] or [""]
         for mask in masks.get((image.path.parent, image.path.stem), [None]):
-            draft.add(str(image.path), image.path, label, patient=patients[image.path], split=split, mask=mask)
+            cells = {"patient": patients[image.path], "split": split, "mask": mask}
+            draft.add(str(image.path), image.path, label, image.facts, **cells)

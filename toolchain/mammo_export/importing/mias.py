@@ -28,5 +28,7 @@ def import_mias(draft: DraftManifest, folder: Path, calcifications: bool) -> Non
             if match[4]:  # a centre, from the bottom left, and a radius
                 x, y, radius = map(int, match.group(4, 5, 6))
                 box = {"x": x - radius, "y": _SIDE - y - radius, "width": 2 * radius, "height": 2 * radius}
-            # The films come in pairs, one patient's two breasts.
-            draft.add(where, files[name], _LABELS[match[3]], patient=f"MIAS{(int(match[1]) + 1) // 2:03}", **box)
+            # The films are oblique views in pairs: by the set's own notes, a patient's right breast and then her left.
+            pair, is_left = divmod(int(match[1]) + 1, 2)
+            cells = {"patient": f"MIAS{pair:03}", "side": "left" if is_left else "right", "view": "MLO"}
+            draft.add(where, files[name], _LABELS[match[3]], **cells, **box)

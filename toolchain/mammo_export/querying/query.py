@@ -15,8 +15,9 @@ from mammo_infer.analysis.model import Model
 from mammo_infer.domain.descriptors import DESCRIPTOR_NAMES
 from mammo_infer.domain.errors import UsageError
 from mammo_infer.domain.request import Request
+from mammo_infer.inputs.boxes import BOX_COLUMNS
 from mammo_infer.inputs.items import InputItem, collect_items
-from mammo_infer.inputs.manifest import BOX_COLUMNS, read_manifest
+from mammo_infer.inputs.manifest import read_manifest
 from mammo_infer.reports.spreadsheet import csv_writer
 
 MANIFEST_FILE, _ASKED_BY = "query.csv", "queried_from"
