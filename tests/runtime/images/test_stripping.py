@@ -96,6 +96,16 @@ def test_a_colour_transform_keeps_only_its_own_fields(marker, fields, kept):
     assert frame.rstrip(b"\0") == b"\xff\xd8" + segment(marker, fields + kept) + bare
 
 
+def test_a_codestream_is_found_under_an_uncompressed_syntax():
+    stream = named(bytes(ENCODERS[uid.JPEGLSLossless](GREY // 9, 8)))
+    for data in (stream, encapsulate([stream])):
+        [frame] = strip(data, uid.ExplicitVRLittleEndian)
+        np.testing.assert_array_equal(imagecodecs.jpegls_decode(frame), GREY // 9)
+    plain = make_dicom(GREY, PixelData=(data := b"\xff\xd8\xff" + GREY.tobytes()[3:]))
+    strip_pixel_data(plain)
+    assert plain.PixelData == data
+
+
 def test_a_jp2_wrapper_keeps_only_what_decodes():
     whole = bytes(jpeg2000(RGB, 8, "JP2"))
     header = whole[whole.index(b"ihdr") - 4 :][:22] + box(b"colr", b"\2\0\0" + NAME) + box(b"lbl ", NAME)

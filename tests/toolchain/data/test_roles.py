@@ -89,14 +89,16 @@ def test_too_few_patients(cases):
 
 
 def test_test_rows_go_no_further_and_their_images_are_never_opened(cases, tmp_path):
-    rows = cases([*cohort(60, "train"), ["absent.png", "T", "benign", "test"]])
+    tested = ["absent.png", "T", "benign", "test", "L", "cc"]
+    rows = cases([*cohort(60, "train"), tested], "image,patient,label,split,side,view")
     for case in rows[:-1]:
         case.files[0].write_text(case.image)
     save_cases(tmp_path, rows)
     (tmp_path / "out").mkdir()
     SplitPatients(Shares()).run(tmp_path / "out", tmp_path)
     assert {case.patient for case in load_cases(tmp_path / "out")} == {f"P{n}" for n in range(60)}
-    assert [case.patient for case in read_cases([tmp_path / "out/publish/test.csv"])] == ["T"]
+    [published] = read_cases([tmp_path / "out/publish/test.csv"])
+    assert (published.patient, published.side, published.view) == ("T", "left", "CC")
 
 
 def test_folds_keep_a_patient_together():

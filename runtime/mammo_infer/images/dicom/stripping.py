@@ -5,16 +5,17 @@ Only what a decoder is known to need is kept, since any other segment or box may
 
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import accumulate
 
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate, generate_fragments
+from pydicom.pixels.utils import get_expected_length
 
 from mammo_infer.domain.errors import UnreadableError
 
 _DAMAGED = "the compressed picture is damaged or was cut short; export the file again"
-_END = b"\xff\xd9"
+_ITEM, _END = b"\xfe\xff\x00\xe0", b"\xff\xd9"
 
 # JPEG and JPEG-LS (ITU T.81 B.1, T.87 C.1). Coded data holds no 0xFF before a byte from 0x80, but for restarts.
 _JPEG_MARKER = re.compile(rb"\xff[\x80-\xcf\xd8-\xfe]")
@@ -30,17 +31,14 @@ _JP2_SIGNATURE = b"\0\0\0\x0cjP  \r\n\x87\n"
 _JP2_CODING = (b"ihdr", b"bpcc", b"pclr", b"cmap", b"cdef")
 _ENUMERATED, _SRGB, _GREY = 1, 16, 17
 
-# From the content and a codestream's start, to the stripped codestream and the end of the original.
-_Stripper = Callable[[bytes, int], tuple[bytes, int]]
-
 
 def strip_pixel_data(dataset: Dataset) -> None:
     """Each frame becomes one fragment, under a new offset table. Raises `UnreadableError` if it can't be parsed."""
     syntax = dataset.file_meta.TransferSyntaxUID
-    if "PixelData" not in dataset or not (syntax.is_compressed or dataset["PixelData"].is_undefined_length):
+    if not (content := dataset.get("PixelData")) or (not syntax.is_compressed and _is_plain(content, dataset)):
         return
     try:
-        frames = list(_stripped_frames(list(generate_fragments(dataset.PixelData))))
+        frames = list(_stripped_frames(list(generate_fragments(content)) if content.startswith(_ITEM) else [content]))
     except (ValueError, IndexError, struct.error) as error:
         raise UnreadableError(_DAMAGED) from error
     if frames:
@@ -51,12 +49,16 @@ def strip_pixel_data(dataset: Dataset) -> None:
         raise UnreadableError("compressed in a way that is not supported; export it uncompressed")
 
 
+def _is_plain(content: bytes, dataset: Dataset) -> bool:
+    """A converter may state an uncompressed syntax over a codestream. Plain pixels seldom start like one."""
+    return not content.startswith((_ITEM, *_STRIPPERS)) or len(content) - get_expected_length(dataset) in (0, 1)
+
+
 def _stripped_frames(items: list[bytes]) -> Iterator[bytes]:
     """A frame starts an item (PS3.5 A.4). It is known by its content, since offsets and frame counts can be wrong."""
-    strippers: dict[bytes, _Stripper] = {b"\xff\xd8\xff": _jpeg, _SOC + b"\xff\x51": _jpeg2000, _JP2_SIGNATURE: _jp2}
-    content, end = b"".join(items), len(items[0])  # the first item is the offset table
-    for start in accumulate(map(len, items)):
-        for signature, strip in strippers.items():
+    content, end = b"".join(items), 0
+    for start in accumulate(map(len, items), initial=0):
+        for signature, strip in _STRIPPERS.items():
             if start >= end and content.startswith(signature, start):
                 frame, end = strip(content, start)
                 yield frame
@@ -174,3 +176,7 @@ def _boxes(content: bytes, at: int, end: int) -> Iterator[tuple[bytes, int, int]
 
 def _box(kind: bytes, fields: bytes) -> bytes:
     return struct.pack(">I4s", 8 + len(fields), kind) + fields
+
+
+# By signature. Given a codestream's start in the content, each returns it stripped, and the original's end.
+_STRIPPERS = {b"\xff\xd8\xff": _jpeg, _SOC + b"\xff\x51": _jpeg2000, _JP2_SIGNATURE: _jp2}
