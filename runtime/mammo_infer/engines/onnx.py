@@ -11,8 +11,10 @@ from mammo_infer.domain.errors import MissingExtraError, UsageError
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it would report to its maker, and reads this only on import
 try:
     import onnxruntime
-except ImportError as error:
+except ModuleNotFoundError as error:
     raise MissingExtraError("the ONNX engine", "onnx") from error
+except ImportError as error:
+    raise UsageError(f"ONNX Runtime does not load; is it built for NumPy {np.__version__}? See docs/edge.md") from error
 
 _CPU = ("CPUExecutionProvider",)
 

@@ -61,7 +61,7 @@ def test_a_negative_with_no_tag_to_say_so(model, search, breasts, number):
 @pytest.mark.parametrize("number", range(8))
 def test_eight_bits_in_a_deeper_file(model, search, breasts, tmp_path, number):
     pixels = (breasts[number] >> 4).astype(np.uint8)
-    deep = pixels * np.uint16([16, 256, 257][number % 3])
+    deep = pixels.astype(np.uint16) * [16, 256, 257][number % 3]
     assert_same_masses(model, search(pixels), search(deep, ".png"), tolerance=0.02)
     assert_same_masses(model, search(pixels), model.predict(write_dicom(tmp_path / "x", deep)), tolerance=0.02)
 
