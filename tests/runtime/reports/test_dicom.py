@@ -127,16 +127,16 @@ def test_a_breast_that_was_not_analysed_is_reported_and_a_knee_is_not(written):
     assert written["knee"][2:] == (None, None)
 
 
-def test_odd_headers_are_passed_on_as_they_are(written):
-    assert pydicom.dcmread(written["odd"][3]).PatientSex == "U"
-    assert b"M\xfcller" in written["latin"][3].read_bytes()
+def test_invalid_values_are_left_empty_and_a_retired_class_is_kept(written):
+    assert pydicom.dcmread(written["odd"][3]).PatientSex == ""
+    assert pydicom.dcmread(written["latin"][3]).PatientName == ""
     [(*_, sop_class)] = highdicom.sr.srread(written["retired"][2]).get_evidence()
     assert sop_class == "1.2.840.10008.5.1.4.1.1.6"
 
 
 def test_the_validators_find_nothing(tools, written):
     for name, (_, _, report, overlay) in written.items():
-        if name not in ("knee", "odd", "latin", "blank"):
+        if name != "knee":
             assert validation_errors(report) == validation_errors(overlay) == [], name
     for name in ("found", "raw", "loop"):
         done = subprocess.run(["dsrdump", written[name][2]], capture_output=True, text=True, check=True)
