@@ -1,12 +1,19 @@
 """The node, and real DICOM programs, on loopback."""
 
 import json
+import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
+
+from pydicom import uid
+from pynetdicom import AE, evt
+from pynetdicom.sop_class import Verification
 
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -56,6 +63,30 @@ class Orthanc:
             return json.load(answer)
 
 
+class ScriptedPacs:
+    """It answers each object with `status(dataset)`."""
+
+    CLASSES = (uid.ComprehensiveSRStorage, uid.SecondaryCaptureImageStorage)
+
+    def __init__(self):
+        self.port, self.offered, self.status, self._entity = free_port(), [], lambda _dataset: 0, AE("PACS")
+        self.address = f"PACS@127.0.0.1:{self.port}"
+
+    def start(self, classes=CLASSES):
+        self.stop()
+        self._entity = AE("PACS")
+        for sop_class in (Verification, *classes):
+            self._entity.add_supported_context(sop_class)
+        self._entity.start_server(("127.0.0.1", self.port), False, evt_handlers=[(evt.EVT_C_STORE, self._store)])
+
+    def stop(self):
+        self._entity.shutdown()
+
+    def _store(self, event):
+        self.offered.append(event.dataset)
+        return self.status(event.dataset)
+
+
 class Node:
     def __init__(self, command, spool):
         self.command, self.spool, self.port, self.process = command, spool, free_port(), None
@@ -66,13 +97,17 @@ class Node:
         starts = self.log().count("is listening")
         with self._log.open("a") as log:
             words = [self.command, "--port", self.port, "--spool", self.spool, *options]
-            self.process = subprocess.Popen(list(map(str, words)), stdout=log, stderr=log, **settings)
+            self.process = subprocess.Popen(
+                list(map(str, words)), stdout=log, stderr=log, start_new_session=True, **settings
+            )
         wait_for(lambda: self.log().count("is listening") > starts or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
 
     def kill(self):
-        if self.process:
-            self.process.kill()
+        """With its analyst, as in a power cut."""
+        if self.process and self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
     def log(self):

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from peers import Node, Orthanc, program
+from peers import Node, Orthanc, ScriptedPacs, program
 
 
 @pytest.fixture(scope="session")
@@ -13,6 +13,14 @@ def tools():
 @pytest.fixture
 def orthanc(tools, tmp_path):
     server = Orthanc(tmp_path / "orthanc")
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def pacs():
+    server = ScriptedPacs()
     server.start()
     yield server
     server.stop()

@@ -8,9 +8,8 @@ import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
@@ -50,6 +49,7 @@ _log = logging.getLogger("mammo_infer")
 @click.option("--trust-bundle", is_flag=True, help="Run the bundle's compiled head, which is native code.")
 @click.option("--threads", type=click.IntRange(1, 256), default=2)
 @click.option("--status", is_flag=True, help="Show the queue, the last delivery and whether the PACS answers.")
+@click.option("--resend", is_flag=True, help="Send again the objects that the PACS refused, which are parked.")
 @click.version_option(package_name="mammo-edge")
 def main(**options: Any) -> None:
     """Receive breast images from a PACS, and send a structured report and an overlay of each back.
@@ -67,6 +67,9 @@ def main(**options: Any) -> None:
         from mammo_infer.service.status import status
 
         spool = Spool(options["spool"].expanduser())
+        if options["resend"]:
+            click.echo(f"{spool.resend()} parked object(s) moved to the outbox, for the node to send")
+            return
         if options["status"]:
             words, is_well = status(spool)
             click.echo(words)
@@ -80,7 +83,7 @@ def main(**options: Any) -> None:
 def _serve(spool: "Spool", options: dict[str, Any]) -> None:
     from mammo_infer.service.analyst import Analyst
     from mammo_infer.service.dimse.receiver import Receiver
-    from mammo_infer.service.dimse.sender import Sender
+    from mammo_infer.service.dimse.sender import Pacs, Sender
     from mammo_infer.service.worker import Worker
 
     title, limit = check_title(options["ae_title"]), options["spool_limit"] * 10**6
@@ -93,14 +96,13 @@ def _serve(spool: "Spool", options: dict[str, Any]) -> None:
     outward = Tls() if options["forward_without_tls"] else tls
     tls.client()  # fails now if its files are bad
     spool.claim()
-    with suppress(OSError):  # on a full disk, it must still start and deliver
-        spool.note(title=title, limit=limit, forward=pacs, tls=asdict(outward), problem=None)
+    spool.note(title=title, limit=limit, forward=pacs, tls=asdict(outward), problem=None)
 
     arrived, reported, stopping = Event(), Event(), Event()
     analyst = Analyst(list(options["model"]), options["threads"], options["trust_bundle"])
     loops: list[Callable[[Event], None]] = [
         Worker(spool, analyst, spool.outbox if pacs else spool.reports, arrived, reported).run,
-        *([partial(Sender(title, pacs, outward).run, spool, reported)] if pacs else []),
+        *([Sender(Pacs(title, pacs, outward), spool, reported).run] if pacs else []),
     ]
     with ExitStack() as stack:
         stack.callback(analyst.stop)
@@ -110,7 +112,7 @@ def _serve(spool: "Spool", options: dict[str, Any]) -> None:
         threads = stack.enter_context(ThreadPoolExecutor())
         stack.callback(stopping.set)
         server = Receiver(spool, limit, callers, arrived).start(title, host, options["port"], tls)
-        stack.callback(server.ae.shutdown)
+        stack.callback(server.shutdown)
         goal = f"go to {pacs}" if pacs else f"stay in {spool.reports}"
         _log.info("%s is listening on %s:%d; reports %s", title, *server.server_address[:2], printable(goal))
         # If either loop fails, the node ends, rather than go on acknowledging images that nothing works on.

@@ -40,9 +40,10 @@ class Analyst:
             self.stop()
             raise UsageError(problem)
 
-    def analyse(self, image: Path, header_only: bool) -> HandledImage:
+    def analyse(self, image: Path, excuse: str | None) -> HandledImage:
+        """With an excuse, only the header is read, for a "Not analysed" that gives it as the reason."""
         with suppress(OSError):  # it died just now, which the wait will show
-            self._pipe.send((image, header_only))
+            self._pipe.send((image, excuse))
         return self._answer(_SECONDS_FOR_AN_IMAGE)
 
     def stop(self) -> None:
@@ -63,6 +64,8 @@ def _serve(pipe: Connection, bundles: list[str], threads: int, trusted: bool) ->
     """It ends with its pipe, and never writes to the spool, so it is harmless if it outlives a killed node."""
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
+    with suppress(OSError):  # when memory runs out, the kernel ends this process, and not the node
+        Path("/proc/self/oom_score_adj").write_text("1000")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.disable()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # a library's warning or traceback may quote a header

@@ -16,8 +16,6 @@ from mammo_infer.reports.dicom.encode import report_files
 from mammo_infer.reports.dicom.source import SourceImage
 from mammo_infer.service.handled import UNREPORTABLE, HandledImage
 
-_CRASHED = "the image stopped the analysis twice, and was set aside"
-
 
 def load_models(bundles: list[str], threads: int, trusted: bool) -> ModelChooser:
     cv2.setNumThreads(threads)
@@ -28,12 +26,12 @@ def load_models(bundles: list[str], threads: int, trusted: bool) -> ModelChooser
     return ModelChooser(by_modality.__getitem__, threads)
 
 
-def report_on(models: ModelChooser, image: Path, header_only: bool) -> HandledImage:
-    if not (source := SourceImage.read(file := ImageFile(image))):
+def report_on(models: ModelChooser, image: Path, excuse: str | None) -> HandledImage:
+    if not (source := SourceImage.read(file := ImageFile(image), header_only=bool(excuse))):
         return UNREPORTABLE
     tagged = tagged_modality(source.facts)
-    if header_only:
-        examined = not_analysed(str(image), OutOfScopeError(_CRASHED), source.facts)
+    if excuse:
+        examined = not_analysed(str(image), OutOfScopeError(excuse), source.facts)
     elif tagged and not (tagged.is_always_of_the_breast or source.is_breast):
         return _ignored(tagged)
     else:

@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pydicom
@@ -108,10 +109,7 @@ def test_a_full_spool_or_disk_is_refused_and_an_image_that_crashes_twice_is_set_
     assert send(node, small) == [0]
     for attempt in (1, 2):
         wait_for(lambda attempt=attempt: node.files("queue", f"*.{attempt}.dcm"))
-        if attempt == 1:
-            os.kill(node.analyst(), signal.SIGKILL)
-    node.kill()  # the second time, it takes the whole node with it
-    node.start()
+        os.kill(node.analyst(), signal.SIGKILL)
     node.finish()
     assert len(node.files("set-aside")) == 1
     assert "Not analysed: the image stopped the analysis twice" in reported(node)[uid_of(small)]
@@ -119,6 +117,69 @@ def test_a_full_spool_or_disk_is_refused_and_an_image_that_crashes_twice_is_set_
     node.files("set-aside")[0].rename(node.spool / "queue/1.2.840.dcm")
     node.finish()
     assert (len(node.files("reports")), node.run("--status").returncode) == (4, 0)
+
+
+def test_an_image_ends_with_its_analysis_however_often_the_power_fails(node, samples, tmp_path):
+    image = pydicom.dcmread(samples[0])
+    node.start()
+    node.kill()
+    image.save_as(node.spool / "queue/1-0000000a.0.dcm")
+    for attempt in range(1, 6):
+        node.start()
+        wait_for(lambda attempt=attempt: node.files("queue", f"*.{attempt}.dcm"))
+        node.kill()
+    assert "Not analysed: the node was stopped" in reported(node)[image.SOPInstanceUID]
+    assert "interrupted again and again: 1" in node.run("--status").stdout
+    node.start()
+    node.finish()
+    assert (len(node.files("reports")), node.files("set-aside")) == (2, [])
+    assert "Not analysed" not in reported(node)[image.SOPInstanceUID]
+    assert node.run("--status").returncode == 0
+
+
+def test_a_spool_of_format_1_loses_nothing(node, breast, tmp_path):
+    for folder in ("drafts", "queue", "outbox", "reports", "set-aside"):
+        (node.spool / folder).mkdir(parents=True)
+    (node.spool / "lock").touch()
+    (node.spool / "node.json").write_text('{"format": 1, "title": "M", "limit": 9, "forward": null, "problem": null}')
+    queued = [write_study_image(node.spool / f"queue/{n}-0000000a.{n}.dcm", breast) for n in (0, 1, 2, 3, 4, 99)]
+    sources = set(map(uid_of, queued))
+    assert "Images in the queue: 6" in node.run("--status").stdout
+    node.start()
+    node.finish()
+    assert (set(reported(node)), len(node.files("reports"))) == (sources, 12)
+    assert "Not analysed" not in str(reported(node))
+
+
+def test_folders_that_were_removed_or_replaced_are_mended(node, pacs, breast, tmp_path):
+    node.start("--forward", pacs.address)
+    for name in ("drafts", "queue", "outbox", "set-aside"):
+        (node.spool / name).rmdir()
+        with suppress(IsADirectoryError):  # mended already
+            (node.spool / name).write_text("kept")
+    assert send(node, write_study_image(tmp_path / "a.dcm", breast)) == [0]
+    wait_for(lambda: len(pacs.offered) == 2, 30)
+    assert {path.read_text() for path in node.spool.glob("*.displaced-*")} == {"kept"}
+    node.finish()
+    node.spool.rename(tmp_path / "gone")
+    assert send(node, write_study_image(tmp_path / "b.dcm", breast)) == [0]
+    wait_for(lambda: len(pacs.offered) == 4, 30)
+    done = node.run("--status")
+    assert (done.returncode, "the spool was missing" in done.stdout) == (0, True)
+
+
+def test_a_refused_report_is_parked_and_can_be_sent_again(node, pacs, breast, tmp_path):
+    pacs.status = lambda dataset: 0xA900 if dataset.Modality == "SR" else 0
+    node.start("--forward", pacs.address)
+    assert send(node, write_study_image(tmp_path / "a.dcm", breast)) == [0]
+    node.finish(30)
+    done = node.run("--status")
+    assert (done.returncode, "Objects parked: 1" in done.stdout, "0xA900" in done.stdout) == (1, True, True)
+    assert len(pacs.offered) == 2
+    pacs.status = lambda _dataset: 0
+    assert node.run("--resend").stdout.startswith("1 parked")
+    node.finish()
+    assert (len(pacs.offered), node.run("--status").returncode) == (3, 0)
 
 
 def test_a_deflated_image_that_was_cut_short_is_reported(node, breast, tmp_path):
