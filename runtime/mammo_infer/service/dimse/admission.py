@@ -5,6 +5,7 @@ does pynetdicom get it. While anyone waits, an association that is idle or trick
 """
 
 import math
+import select
 import socket
 import time
 from collections.abc import Iterator
@@ -46,6 +47,10 @@ class Connection:
             self.last_stored = time.monotonic()
             self.idle_from = self.last_stored + _SECONDS_TO_GO_ON
 
+    def has_hung_up(self) -> bool:
+        (watch := select.poll()).register(self.socket, select.POLLRDHUP)
+        return bool(watch.poll(0))
+
     def cut(self) -> None:
         """Wakes whichever thread is reading it. An SSLSocket's own shutdown would drop its TLS under that thread."""
         self.is_cut = True
@@ -83,7 +88,7 @@ class Admission:
             if not connection.is_cut:
                 self._silent.remove(connection)
                 self._waiting.append(connection)
-            while not connection.is_cut:
+            while not (connection.is_cut or connection.has_hung_up()):
                 if len(self._placed) >= PLACES:
                     self._make_room()
                 elif connection is self._waiting[-1 if self._is_newests_turn else 0]:
