@@ -1,5 +1,6 @@
 """The `mammo-node` command."""
 
+import ctypes
 import ipaddress
 import logging
 import os
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from mammo_infer.service.spool import Spool
 
 _pem = click.Path(exists=True, dir_okay=False, resolve_path=True)
+_M_MMAP_THRESHOLD = -3  # from malloc.h
 _log = logging.getLogger("mammo_infer")
 
 
@@ -95,6 +97,7 @@ def _serve(spool: "Spool", options: dict[str, Any]) -> None:
     tls = Tls(options["tls_cert"], options["tls_key"], options["tls_ca"])
     outward = Tls() if options["forward_without_tls"] else tls
     tls.client()  # fails now if its files are bad
+    _return_freed_images()
     spool.claim()
     spool.note(title=title, limit=limit, forward=pacs, tls=asdict(outward), problem=None)
 
@@ -119,6 +122,12 @@ def _serve(spool: "Spool", options: dict[str, Any]) -> None:
         wait(running := [threads.submit(loop, stopping) for loop in loops], return_when=FIRST_COMPLETED)
     for each in running:
         each.result()
+
+
+def _return_freed_images() -> None:
+    """By default glibc keeps a freed image's memory in the arena of each thread that has received one."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2_000_000)
 
 
 def _listening_address(host: str, callers: list[Caller]) -> str:
