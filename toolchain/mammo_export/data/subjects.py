@@ -11,7 +11,6 @@ from mammo_export.workspace.errors import DataError
 from mammo_export.workspace.progress import progress, say
 from mammo_infer.analysis.model import Model
 from mammo_infer.domain.errors import MammoError
-from mammo_infer.domain.facts import parse_side
 from mammo_infer.domain.geometry import Box
 from mammo_infer.parts.bundle import Bundle
 
@@ -56,8 +55,8 @@ def load_subjects(model: Model, cases: list[Case], columns: dict[str, dict[str, 
         is_crop = view.is_crop_of_any(view.mapping.to_copy(box) for _, box in boxes)
         masses = [(case, box) for case, box in boxes if case.label != "normal" or model.masses.calibration.normal_mass]
         cells = columns.get(rows[0].where, {})
-        side = grey.facts.side or parse_side(cells.get("side", ""))
-        projection = grey.facts.view or cells.get("view", "").strip().upper() or None
+        side = grey.facts.side or rows[0].side
+        projection = grey.facts.view or rows[0].view
         study = grey.facts.study or cells.get("study", "").strip() or None
         subjects.append(
             Subject(Path(image), rows[0].patient, rows, masses, is_crop, view.source.side, side, projection, study)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import mammo_models
 from mammo_export.runner.recipe_files import Mode, RecipeFile, read_recipe
 
+_CHANGES = {"fine-tune": "tuned", "calibrate-only": "recalibrated", "scope-only": "rescoped"}
 _MAKE_THE_SHIPPED_BUNDLES = ("cbis-ddsm", "busi-uclm")
 
 
@@ -13,9 +14,10 @@ def bundle_name(written: RecipeFile, modes: Sequence[Mode], base: str | None) ->
     """`base` is the name of the bundle that the run starts from, if it has modes."""
     if written.named_by_its_user:
         return written.name
-    if modes and base:
-        return _derived(base, "recalibrated" if "calibrate-only" in modes else "tuned")
-    if written.name in mammo_models.bundles() and written not in map(read_recipe, _MAKE_THE_SHIPPED_BUNDLES):
+    is_shipped = written in map(read_recipe, _MAKE_THE_SHIPPED_BUNDLES)
+    if modes and base and not (is_shipped and base == written.name and modes[0] == "scope-only"):
+        return _derived(base, _CHANGES[modes[0]])
+    if written.name in mammo_models.bundles() and not is_shipped:
         return f"{written.name}-custom"
     return written.name
 

@@ -29,10 +29,15 @@ class ReplaceScope(Stage[StageSettings]):
         results["training"] = results["training"] | {name: read_json(scope / REPORT_FILE)}
         index = structs.replace(
             old,
+            name=written["name"],
             version=version_of(written, parts, folder),
             parts=parts,
             recipe=old.recipe
-            | {"version": written["version"], "stages": old.recipe["stages"] | {name: written["stages"][name]}},
+            | {
+                "name": written["name"],
+                "version": written["version"],
+                "stages": old.recipe["stages"] | {name: written["stages"][name]},
+            },
             results=results,
         )
         seal_with_known_answers(folder, index)

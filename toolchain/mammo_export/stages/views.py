@@ -24,7 +24,7 @@ from mammo_export.workspace.parts import load_stage_part, modality_of_view
 from mammo_export.workspace.progress import progress
 from mammo_infer.domain.errors import MammoError
 from mammo_infer.domain.geometry import Box
-from mammo_infer.domain.view import View
+from mammo_infer.domain.view import ScanView, View
 from mammo_infer.modalities.reading import read_as
 from mammo_infer.parts.outline_finder import OutlineFinder
 from mammo_infer.parts.scope import ScopeCheck
@@ -90,16 +90,18 @@ def _store(
         )
         lesions, unboxed = [lesion_record(view.breast.box, label, marked=True)], [label] * (label != "normal")
     breast = view.breast
+    # An image's record stays the same from release to release where it can, or every network would train again.
     return {
         "stem": stem.name,
         "patient": first.patient,
         "role": first.split,
         "is_crop": is_crop,
-        "mapping": astuple(view.mapping),
+        "mapping": astuple(view.mapping)[: 5 if view.mapping.transposed else 4],
         "source": view.source,
         "breast": [breast.box, breast.faces_left, breast.mean, breast.spread],
         "lesions": lesions,
         **({"unboxed": worst_label(unboxed)} if unboxed else {}),
+        **({"scan": True} if isinstance(view, ScanView) else {}),
         **({"normal_tissue": tissue} if tissue else {}),
         **({"main_mass": main_mass} if main_mass else {}),
         **({"where": Path(first.where).name} if allow_unboxed else {}),
