@@ -7,8 +7,9 @@ from dataclasses import replace
 from pydicom import Dataset, uid
 
 from mammo_infer.domain.facts import Facts, parse_side
+from mammo_infer.images.dicom.body_parts import named_parts
 from mammo_infer.images.dicom.regions import region_spacing
-from mammo_infer.images.dicom.tags import first_item, functional_group, positive_numbers, text, words
+from mammo_infer.images.dicom.tags import first_item, functional_group, image_type, positive_numbers, text, words
 
 # PS3.16 CID 4014: each view's SNOMED CT code, and the SNOMED RT code that older units write.
 _VIEWS = {
@@ -36,7 +37,7 @@ def read_facts(dataset: Dataset) -> Facts:
         view=_view(dataset),
         spacing=spacing,
         spacing_estimated=estimated,
-        synthesized=bool(_SYNTHESIZED.search(f"{text(dataset, 'ImageType')} {text(dataset, 'SeriesDescription')}")),
+        synthesized=bool(_SYNTHESIZED.search(" ".join([*image_type(dataset), text(dataset, "SeriesDescription")]))),
         study=hashlib.sha256(study.encode(errors="replace")).hexdigest() if study else None,
     )
 
@@ -53,7 +54,7 @@ def sop_class(dataset: Dataset) -> uid.UID:
 def anatomy(dataset: Dataset) -> list[str]:
     """What is said of the body part, most telling first: by its own tags, the series, the study and the preset."""
     said = (
-        [text(dataset, "BodyPartExamined"), text(first_item(dataset, "AnatomicRegionSequence"), "CodeMeaning")],
+        [text(dataset, "BodyPartExamined"), *named_parts(dataset)],
         [text(dataset, "SeriesDescription"), text(dataset, "ProtocolName")],
         [text(dataset, "StudyDescription")],
         words(dataset, "ImageType")[2:3],
@@ -88,7 +89,11 @@ def _spacing(dataset: Dataset) -> tuple[tuple[float, float] | None, bool]:
     """Across and down, the reverse of DICOM's order; and whether it is an estimate (PS3.3 10.7.1.1)."""
     if scanned := region_spacing(dataset):
         return scanned, False
-    detector = positive_numbers(dataset, "ImagerPixelSpacing")
+    detector = (
+        positive_numbers(dataset, "ImagerPixelSpacing")
+        or positive_numbers(functional_group(dataset, "FramePixelDataPropertiesSequence"), "ImagerPixelSpacing")
+        or positive_numbers(dataset, "NominalScannedPixelSpacing")  # of digitized film, which was the detector
+    )
     stated = positive_numbers(functional_group(dataset, "PixelMeasuresSequence") or dataset, "PixelSpacing")
     if len(stated) == 2 and (stated != detector or words(dataset, "PixelSpacingCalibrationType")):
         return (stated[1], stated[0]), False

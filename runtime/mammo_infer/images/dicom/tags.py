@@ -30,16 +30,24 @@ def positive_numbers(dataset: Dataset, keyword: str) -> list[float]:
     return values if all(value > 0 for value in values) else []
 
 
+def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    return [item for item in dataset.get(keyword) or () if isinstance(item, Dataset)]
+
+
 def first_item(dataset: Dataset, keyword: str) -> Dataset:
     """A sequence's first item, or an empty one."""
-    items = dataset.get(keyword)
-    return items[0] if items and isinstance(items[0], Dataset) else Dataset()
+    return next(iter(items(dataset, keyword)), Dataset())
 
 
 def functional_group(dataset: Dataset, keyword: str) -> Dataset:
     """Enhanced objects, in which some units store a synthesized 2D image, nest their tags (PS3.3 C.7.6.16)."""
     shared, own = (first_item(dataset, f"{scope}FunctionalGroupsSequence") for scope in ("Shared", "PerFrame"))
     return first_item(shared, keyword) or first_item(own, keyword)
+
+
+def image_type(dataset: Dataset) -> list[str]:
+    """Its values, and those that an enhanced object gives for its frame."""
+    return words(dataset, "ImageType") + words(functional_group(dataset, "XRay3DFrameTypeSequence"), "FrameType")
 
 
 def frame_count(dataset: Dataset) -> int:
