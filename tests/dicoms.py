@@ -1,10 +1,15 @@
 """Write DICOM files the way that real units and converters do."""
 
+from copy import deepcopy
+from io import BytesIO
+
 import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
-from pydicom.encaps import encapsulate
+from pydicom.encaps import encapsulate, generate_frames
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_file_meta_info
 
 from mammo_infer.modalities.mammogram import MAMMOGRAM
 from mammo_infer.modalities.reading import read_as
@@ -98,6 +103,28 @@ def write_dicom(path, pixels, *arguments, **tags):
     path.parent.mkdir(parents=True, exist_ok=True)
     make_dicom(pixels, *arguments, **tags).save_as(path, enforce_file_format=True)
     return path
+
+
+def file_bytes(dataset, syntax=None):
+    """With `syntax`, the file names that one, whatever its pixel data is."""
+    dataset.save_as(file := BytesIO(), enforce_file_format=True)
+    if syntax is None:
+        return file.getvalue()
+    body = file.getvalue()[144 + int.from_bytes(file.getvalue()[140:144], "little") :]
+    meta = deepcopy(dataset.file_meta)
+    meta.TransferSyntaxUID = syntax
+    write_file_meta_info(head := DicomBytesIO(), meta, enforce_standard=False)
+    return bytes(128) + b"DICM" + head.getvalue() + body
+
+
+def make_loop(frames, syntax=uid.ExplicitVRLittleEndian, bits=None, pieces=1, **tags):
+    """`pieces` is the number of fragments in each frame."""
+    stills = [make_dicom(frame, syntax, bits).PixelData for frame in frames]
+    if syntax.is_compressed:
+        content = encapsulate([next(generate_frames(each)) for each in stills], fragments_per_frame=pieces)
+    else:
+        content = b"".join(stills)
+    return make_dicom(frames[0], syntax, bits, **{"PixelData": content, "NumberOfFrames": len(frames)} | tags)
 
 
 def unit_range(pixels):

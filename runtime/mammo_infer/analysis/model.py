@@ -146,6 +146,6 @@ class Model:
         }
         verdict = combine_verdicts([each for each in answers.values() if isinstance(each, Verdict)])._asdict()
         grades = {name: each.value for name, each in answers.items() if isinstance(each, Grade)}
-        heat, notes = verdict.pop("heat"), (_SYNTHESIZED,) * image.facts.synthesized + notes
+        heat, notes = verdict.pop("heat"), (_SYNTHESIZED,) * image.facts.synthesized + image.notes + notes
         result = Result(path, "ok", None, self.modality.name, self.name, notes=notes, grades=grades, **verdict)
         return Examination(result.with_facts(image.facts), pixels, heat, view)

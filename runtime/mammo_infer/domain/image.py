@@ -24,6 +24,7 @@ class Image:
     # Of a cine loop: some of its frames, by their number from 1. `pixels` is the first.
     frames: "dict[int, Image]" = field(default_factory=dict)
     header: "Dataset | None" = None  # of a DICOM object, without its pixel data
+    notes: tuple[str, ...] = ()  # what was put right in reading it
 
     @classmethod
     def of(cls, samples: np.ndarray) -> "Image":

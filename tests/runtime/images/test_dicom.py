@@ -126,30 +126,28 @@ def test_file_meta_without_a_preamble(tmp_path):
     ("photometric", "shape"), [("MONOCHROME1", None), ("MONOCHROME1", "INVERSE"), ("MONOCHROME2", "INVERSE")]
 )
 def test_one_inversion_after_the_window(read, photometric, shape):
-    image = read(PhotometricInterpretation=photometric, PresentationLUTShape=shape, WindowCenter=1000, WindowWidth=800)
-    assert_shows(image, -window(RAMP, 1000, 800))
+    image = read(PhotometricInterpretation=photometric, PresentationLUTShape=shape, WindowCenter=2400, WindowWidth=2800)
+    assert_shows(image, -window(RAMP, 2400, 2800))
 
 
 def test_only_the_first_window_applies_after_the_rescale(read):
-    image = read(RescaleSlope=2, RescaleIntercept=-500, WindowCenter=[3000, 100], WindowWidth=[2000, 50])
-    assert_shows(image, window(2.0 * RAMP - 500, 3000, 2000))
+    image = read(RescaleSlope=2, RescaleIntercept=-500, WindowCenter=[4000, 3500], WindowWidth=[6000, 7000])
+    assert_shows(image, window(2.0 * RAMP - 500, 4000, 6000))
 
 
 def test_sigmoid(read):
-    image = read(WindowCenter=2000, WindowWidth=900, VOILUTFunction="SIGMOID")
-    assert_shows(image, 1 / (1 + np.exp(-4 * (RAMP - 2000.0) / 900)))
+    image = read(WindowCenter=2400, WindowWidth=1900, VOILUTFunction="SIGMOID")
+    assert_shows(image, 1 / (1 + np.exp(-4 * (RAMP - 2400.0) / 1900)))
 
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
 def test_a_voi_table_replaces_the_window(read, syntax):
-    table = (np.linspace(0, 1, 2000) ** 2 * 4095).astype("<u2")
+    table = (np.linspace(0, 1, 2800) ** 2 * 4095).astype("<u2")
     entry = item()
-    entry.add_new("LUTDescriptor", "US", [2000, 1000, 12])
+    entry.add_new("LUTDescriptor", "US", [2800, 1000, 12])
     entry.add_new("LUTData", "OW", table.tobytes())
-    image = read(
-        RAMP, syntax, VOILUTSequence=[entry], WindowCenter=10, WindowWidth=20, RescaleSlope=1, RescaleIntercept=0
-    )
-    assert_shows(image, table[(RAMP.astype(int) - 1000).clip(0, 1999)])
+    image = read(RAMP, syntax, VOILUTSequence=[entry], WindowCenter=2048, WindowWidth=4096, RescaleSlope=1)
+    assert_shows(image, table[(RAMP.astype(int) - 1000).clip(0, 2799)])
 
 
 @pytest.mark.parametrize("sequence", ["ModalityLUTSequence", "VOILUTSequence"])
@@ -164,15 +162,15 @@ def test_tables_of_any_depth(read, sequence, bits, dtype):
 
 @pytest.mark.parametrize("function", ["LINEAR", "LINEAR_EXACT", "SIGMOID"])
 def test_windows_agree_with_pydicom(read, function):
-    tags = {"WindowCenter": 700.5, "WindowWidth": 90, "VOILUTFunction": function, "RescaleSlope": 0.5}
+    tags = {"WindowCenter": 1200.5, "WindowWidth": 1290, "VOILUTFunction": function, "RescaleSlope": 0.5}
     dataset = make_dicom(RAMP, RescaleIntercept=3, **tags)
     assert_shows(read(RescaleIntercept=3, **tags), apply_voi_lut(apply_modality_lut(RAMP, dataset), dataset))
 
 
 def test_a_decimal_comma_and_an_unknown_function(tmp_path):
-    path = write_dicom(tmp_path / "x.dcm", RAMP, WindowCenter="1000.5", WindowWidth="800.5", VOILUTFunction="NONE")
+    path = write_dicom(tmp_path / "x.dcm", RAMP, WindowCenter="2400.5", WindowWidth="2800.5", VOILUTFunction="NONE")
     path.write_bytes(path.read_bytes().replace(b"00.5", b"00,5"))
-    assert_shows(read_mammogram(path), window(RAMP, 1000.5, 800.5))
+    assert_shows(read_mammogram(path), window(RAMP, 2400.5, 2800.5))
 
 
 def test_the_library_logs_no_header_value(tmp_path, caplog):
@@ -264,7 +262,8 @@ def test_refused_by_tags(read, tags, reason):
 
 def test_a_synthesized_image_stored_as_one_tomosynthesis_frame(read):
     voi = item(
-        FrameVOILUTSequence=[item(WindowCenter=1000, WindowWidth=800)], FrameAnatomySequence=[item(FrameLaterality="L")]
+        FrameVOILUTSequence=[item(WindowCenter=2400, WindowWidth=2800)],
+        FrameAnatomySequence=[item(FrameLaterality="L")],
     )
     image = read(
         SOPClassUID=uid.BreastTomosynthesisImageStorage,
@@ -273,7 +272,7 @@ def test_a_synthesized_image_stored_as_one_tomosynthesis_frame(read):
         SharedFunctionalGroupsSequence=[voi],
     )
     assert (image.facts.synthesized, image.facts.side) == (True, "left")
-    assert_shows(image, window(RAMP, 1000, 800))
+    assert_shows(image, window(RAMP, 2400, 2800))
 
 
 @pytest.mark.parametrize(

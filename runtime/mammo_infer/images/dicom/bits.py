@@ -3,6 +3,22 @@
 import numpy as np
 from pydicom import Dataset
 
+from mammo_infer.images.dicom.smoothness import NOISE, roughness
+
+
+def in_true_byte_order(samples: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """A converter may change the transfer syntax and leave each sample's two bytes as they were."""
+    if samples.dtype != np.uint16:
+        return samples
+    rows = samples[:: max(len(samples) // 16, 1)].ravel()
+    swapped, bits = rows.byteswap(), dataset.get("BitsStored") or 16
+    if not (rows & 0xFF).any():
+        return samples
+    only_swapped_fits = int(rows.max()) >> bits and not int(swapped.max()) >> bits
+    as_stated, as_swapped = roughness(rows, 1), roughness(swapped, 1)
+    is_swapped = as_swapped < as_stated / 2 and (only_swapped_fits or (bits > 8 and as_stated > NOISE))
+    return samples.byteswap() if is_swapped else samples
+
 
 def stored_bits(samples: np.ndarray, dataset: Dataset) -> np.ndarray:
     """The samples' values, with their sign and without overlay bits."""

@@ -1,55 +1,129 @@
 """Parse a DICOM file. A deflated one is inflated here, since pydicom sets no limit and needs the whole stream."""
 
+import struct
 import zlib
-from io import BytesIO
+from io import SEEK_END, BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
 from pydicom.dataset import FileMetaDataset
-from pydicom.filereader import read_dataset, read_partial, read_preamble
+from pydicom.filereader import data_element_generator, read_dataset, read_partial, read_preamble
 from pydicom.tag import Tag
+from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
 
 from mammo_infer.domain.errors import OutOfScopeError, UnreadableError
+from mammo_infer.images.dicom.fragments import DELIMITER
 from mammo_infer.images.limits import MAX_PIXELS, TOO_MANY_PIXELS
 
 if TYPE_CHECKING:
     from mammo_infer.images.files import ImageFile
 
 PIXEL_DATA = Tag("PixelData")
+UNDEFINED_LENGTH = 0xFFFFFFFF
 _DELIMITERS = 0xFFFE0000
+_CLOSING = DELIMITER + bytes(4)
+_MAX_STRAY_DELIMITERS = 8
+_DEFERRED_BYTES = 10**6
 _MAX_INFLATED_BYTES = 2 * MAX_PIXELS + 10**7
+
+
+class _Element(NamedTuple):
+    """What the pixel data's element says of itself."""
+
+    vr: str | None
+    length: int
 
 
 def read_header(source: "ImageFile", before: int = PIXEL_DATA) -> Dataset:
     """Also of a file that was cut short further on."""
-    return _parse(source, before)[0]
+    with source.open() as file:
+        return _parse(file, source, before)[0]
 
 
 def read_with_pixels(source: "ImageFile") -> Dataset:
-    dataset, is_cut_short = _parse(source, before=1 << 32)
-    if is_cut_short:
-        raise UnreadableError("damaged or truncated file; export it again")
+    """Up to the pixel data's end. If that comes early, the element's length is more than it holds."""
+    with source.open() as file:
+        dataset, rest, is_cut_short = _parse(file, source, PIXEL_DATA)
+        if is_cut_short:
+            raise UnreadableError("damaged or truncated file; export it again")
+        if element := _skip_to_pixels(rest, dataset):
+            dataset[PIXEL_DATA] = _pixel_data(rest, element, dataset, rest is file and isinstance(source.stored, Path))
     return dataset
 
 
-def _parse(source: "ImageFile", before: int) -> tuple[Dataset, bool]:
-    """And whether a deflated stream lacks its end."""
+def _parse(file: BinaryIO, source: "ImageFile", before: int) -> tuple[Dataset, BinaryIO, bool]:
+    """With the rest of the content, and whether a deflated stream lacks its end."""
 
     def is_past(tag: int, _vr: str | None, _length: int) -> bool:
         return before <= int(tag) < _DELIMITERS  # some writers leave a stray item among the elements
 
-    with source.open() as file:
-        read_preamble(file, force=True)
-        meta = read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag >> 16 != 2)
-        if meta.get("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
-            file.seek(0)
-            # What is deferred is read later by the file's name, which content in memory has none of.
-            return read_partial(file, is_past, 10**6 if isinstance(source.stored, Path) else None, force=True), False
-        content, is_whole = _inflate(file)
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag >> 16 != 2)
+    if meta.get("TransferSyntaxUID") != uid.DeflatedExplicitVRLittleEndian:
+        file.seek(0)
+        # What is deferred is read later by the file's name, which content in memory has none of.
+        deferred = _DEFERRED_BYTES if isinstance(source.stored, Path) else None
+        return read_partial(file, is_past, deferred, force=True), file, False
+    content, is_whole = _inflate(file)
     dataset = read_dataset(content, False, True, stop_when=is_past)
     dataset.file_meta = FileMetaDataset(meta)
-    return dataset, not is_whole
+    return dataset, content, not is_whole
+
+
+def _skip_to_pixels(rest: BinaryIO, dataset: Dataset) -> _Element | None:
+    """Past any element that is out of order, and any stray delimiter, at which pydicom stops."""
+    found = []
+
+    def is_pixel_data(tag: int, vr: str | None, length: int) -> bool:
+        if tag == PIXEL_DATA:
+            found.append(_Element(vr, length))
+        return bool(found)
+
+    # The elements know how they were really encoded, which the transfer syntax may not.
+    parsed = [each for each in dataset.values() if isinstance(each, RawDataElement)]
+    is_implicit = parsed[0].is_implicit_VR if parsed else bool(dataset.original_encoding[0])
+    for _ in range(_MAX_STRAY_DELIMITERS):
+        elements = data_element_generator(rest, is_implicit, bool(dataset.original_encoding[1]), is_pixel_data)
+        dataset.update({each.tag: each for each in elements})
+        if found:
+            return found[0]
+    return None
+
+
+def _pixel_data(rest: BinaryIO, element: _Element, dataset: Dataset, may_defer: bool) -> RawDataElement:
+    """pydicom believes the length, and drops the whole dataset if the delimiter is missing."""
+    is_little_endian, length = bool(dataset.original_encoding[1]), element.length
+    start = rest.tell() + (12 if element.vr in EXPLICIT_VR_LENGTH_32 else 8)
+    held = max(rest.seek(0, SEEK_END) - start, 0)
+
+    def read(offset: int, count: int = -1) -> bytes:
+        rest.seek(start + offset)
+        return rest.read(count)
+
+    def holding(value: bytes | None, stated: int) -> RawDataElement:
+        return RawDataElement(PIXEL_DATA, element.vr, stated, value, start, element.vr is None, is_little_endian)
+
+    is_closed = held >= 8 and read(held - 8) == _CLOSING
+    if may_defer and held > _DEFERRED_BYTES and (length == held or (length == UNDEFINED_LENGTH and is_closed)):
+        return holding(None, length)  # so that a volume is refused without being loaded
+    if length < held and _is_trailer(read(length, 8), is_little_endian):
+        return holding(read(0, length), length)
+    value = read(0, held - 8 if is_closed else held)
+    if is_closed or length <= held:
+        return holding(value, len(value))
+    if length != UNDEFINED_LENGTH:
+        return holding(value, length)
+    end = value.rfind(_CLOSING)
+    return holding(value[:end], end) if end >= 0 else holding(value, held + len(_CLOSING))
+
+
+def _is_trailer(start: bytes, is_little_endian: bool) -> bool:
+    """Whether these bytes open an element that may follow the pixel data: a private one, a signature or padding."""
+    group, number = struct.unpack("<HH" if is_little_endian else ">HH", start.ljust(4, b"\0")[:4])
+    is_private = group % 2 and PIXEL_DATA.group < group < 0xFFFF and (number == 0 or 0x10 <= number < 0x20)
+    return bool(is_private) or (group, number) in ((0xFFFA, 0xFFFA), (0xFFFC, 0xFFFC), (0xFFFE, 0xE0DD))
 
 
 def _inflate(file: BinaryIO) -> tuple[BytesIO, bool]:

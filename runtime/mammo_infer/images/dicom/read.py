@@ -14,6 +14,8 @@ from mammo_infer.images.decoding import decoding
 from mammo_infer.images.dicom.decode import stored_values
 from mammo_infer.images.dicom.display import displayed
 from mammo_infer.images.dicom.facts import read_facts
+from mammo_infer.images.dicom.file import PIXEL_DATA
+from mammo_infer.images.dicom.reconcile import description, reconcile
 from mammo_infer.images.dicom.regions import scan_region
 from mammo_infer.images.dicom.tags import frame_count
 from mammo_infer.images.limits import MAX_FILE_BYTES, TOO_MANY_BYTES, check_size
@@ -36,24 +38,40 @@ def read_dicom(dataset: Dataset, threads: int, check_header: Callable[[Dataset, 
         if "PixelData" not in dataset:
             raise UnreadableError("no pixel data: the file is damaged or was cut short; export it again")
         dataset.file_meta.TransferSyntaxUID = transfer_syntax(dataset)
-        count, region = frame_count(dataset), scan_region(dataset)
-        if count > 1:
-            check_size(min(count, MAX_FRAMES) * dataset.Rows, dataset.Columns)
-        frames = {
-            index + 1: replace(
-                Image.of(displayed(stored_values(dataset, threads, index), dataset)), facts=facts, region=region
-            )
-            for index in np.linspace(0, count - 1, min(count, MAX_FRAMES)).round().astype(int).tolist()
-        }
+        stated = description(dataset)
+        reconcile(dataset)
+        count = frame_count(dataset)
+        if description(dataset) != stated:  # it may have turned out to be a volume
+            check_header(dataset, facts)
+        shown = {}
+        for index in np.linspace(0, count - 1, min(count, MAX_FRAMES)).round().astype(int).tolist():
+            check_size(min(count, MAX_FRAMES) * (dataset.get("Rows") or 0), dataset.get("Columns") or 0)
+            shown[index + 1] = displayed(stored_values(dataset, threads, index), dataset)
         del dataset.PixelData
+        corrected = _corrections(stated, description(dataset))
+        if corrected:  # regions are measured against the picture's size
+            facts = read_facts(dataset)
+            check_header(dataset, facts)
+        region = scan_region(dataset)
+        frames = {
+            number: replace(Image.of(pixels), facts=facts, region=region, notes=corrected + notes)
+            for number, (pixels, notes) in shown.items()
+        }
         return replace(frames[1], frames=frames if count > 1 else {}, header=dataset)
+
+
+def _corrections(stated: dict[str, object], found: dict[str, object]) -> tuple[str, ...]:
+    wrong = ", ".join(name for name in stated if stated[name] != found[name])
+    return (f"The header disagreed with the pixel data ({wrong}), so the data was followed.",) if wrong else ()
 
 
 def private_copy(dataset: Dataset) -> Dataset:
     """Of a caller's dataset, which reading would change. Pixel data is bytes, and so is shared and not copied."""
+    if not len(dataset):
+        raise UnreadableError("an empty dataset, which pydicom makes of a file that lacks a delimiter; pass the file")
     copy = deepcopy(dataset)
     copy.ensure_file_meta()
-    if len(copy.get("PixelData") or b"") > MAX_FILE_BYTES:
+    if PIXEL_DATA in copy and len(copy.get_item(PIXEL_DATA).value or b"") > MAX_FILE_BYTES:
         raise OutOfScopeError(TOO_MANY_BYTES)
     return copy
 
