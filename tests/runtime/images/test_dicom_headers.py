@@ -100,6 +100,13 @@ def test_pixels_that_share_their_chroma(stated, count):
     np.testing.assert_array_equal(pictures(dataset), np.stack([FRAMES[:count]] * 3, -1))
 
 
+def test_shared_chroma_is_not_taken_for_16_bit_grey():
+    luma = GREY.reshape(-1, 2)
+    bars = np.repeat(np.linspace(0, 255, len(luma), dtype=np.uint8)[:, None], 2, axis=1)
+    dataset = make_dicom(RGB, PixelData=np.hstack([luma, bars]).tobytes(), PhotometricInterpretation="YBR_FULL_422")
+    np.testing.assert_array_equal(pictures(dataset)[0], dataset.pixel_array)
+
+
 def jpeg_with(pixels, space, marker, ids):
     stream = bytearray(imagecodecs.jpeg8_encode(pixels, level=98, colorspace="RGB", outcolorspace=space))
     del stream[2 : 4 + int.from_bytes(stream[4:6], "big")]
@@ -236,6 +243,7 @@ def faults_of_encapsulation(whole):
         "a delimiter with a length": whole[:-4] + b"\xff" * 4,
         "two delimiters": whole + CLOSING,
         "an element after it": whole + padding,
+        "a long element after it": whole + padding[:8] + struct.pack("<I", 70_000) + bytes(70_000),
         "an element in the delimiter's place": whole[:-8] + padding,
         "a stray item delimiter before it": whole[: length - 8] + b"\xfe\xff\x0d\xe0" + bytes(4) + whole[length - 8 :],
         "a defined length": with_length(whole[:-8], length, len(whole) - 8 - table),
@@ -281,6 +289,7 @@ def test_wrong_lengths_of_uncompressed_data():
         assert_same(with_length(whole, at, length), whole)
     assert_same(with_length(whole, at, 0xFFFFFFFF) + CLOSING, whole)
     assert_same(whole + b"\xfc\xff\xfc\xffOB\0\0" + struct.pack("<I", DEEP.nbytes) + DEEP.tobytes(), whole)
+    assert_same(whole + b"\xea\xea\x02\x01SH\x02\0AB", whole)
     assert_same(whole + b"junk at the end", whole)
 
 

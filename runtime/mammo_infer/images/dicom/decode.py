@@ -6,9 +6,9 @@ from pydicom import Dataset, uid
 from mammo_infer.domain.errors import UnreadableError
 from mammo_infer.images.dicom.bits import in_true_byte_order, stored_bits
 from mammo_infer.images.dicom.codecs import RLE, SYNTAXES, codec_of
-from mammo_infer.images.dicom.colour import as_rgb, is_miscoloured
+from mammo_infer.images.dicom.colour import as_rgb, is_miscoloured, ybr_to_rgb
 from mammo_infer.images.dicom.fragments import frames
-from mammo_infer.images.dicom.layout import Layout, rearranged
+from mammo_infer.images.dicom.layout import PAIRED, Layout, rearranged
 from mammo_infer.images.dicom.reconcile import describe_frame
 from mammo_infer.images.dicom.tags import frame_count
 
@@ -23,7 +23,7 @@ TRANSFER_SYNTAXES = (
 def stored_values(dataset: Dataset, threads: int, index: int = 0) -> np.ndarray:
     """Rows by columns, with a last axis of RGB for a colour image. It corrects the tags that decoding shows wrong."""
     if dataset.file_meta.TransferSyntaxUID in uid.UncompressedTransferSyntaxes:
-        values, is_rgb = _uncompressed(dataset, index), False
+        values, is_rgb = _uncompressed(dataset, index)
     else:
         values, is_rgb = _decompressed(dataset, index, threads)
     if values.ndim == 2:
@@ -36,14 +36,16 @@ def stored_values(dataset: Dataset, threads: int, index: int = 0) -> np.ndarray:
     return rgb
 
 
-def _uncompressed(dataset: Dataset, index: int) -> np.ndarray:
+def _uncompressed(dataset: Dataset, index: int) -> tuple[np.ndarray, bool]:
+    """And whether any colours are RGB by now."""
     layout, content = Layout.stated(dataset), dataset.PixelData
     order = "<" if dataset.file_meta.TransferSyntaxUID.is_little_endian else ">"
     if order == ">" and layout.itemsize == 1 and dataset["PixelData"].VR == "OW":  # bytes in swapped pairs (PS3.5 D.1)
         content = np.frombuffer(content, np.uint16).byteswap().data
     count = layout.frame_bytes // layout.itemsize
     samples = np.frombuffer(content, f"{order}u{layout.itemsize}", count, index * layout.frame_bytes)
-    return layout.picture(samples.astype(f"u{layout.itemsize}", copy=False))
+    values = layout.picture(samples.astype(f"u{layout.itemsize}", copy=False))
+    return (ybr_to_rgb(values), True) if layout.order == PAIRED else (values, False)
 
 
 def _decompressed(dataset: Dataset, index: int, threads: int) -> tuple[np.ndarray, bool]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import FileMetaDataset
-from pydicom.filereader import data_element_generator, read_dataset, read_partial, read_preamble
+from pydicom.filereader import ENCODED_VR, data_element_generator, read_dataset, read_partial, read_preamble
 from pydicom.tag import Tag
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
 
@@ -25,6 +25,7 @@ UNDEFINED_LENGTH = 0xFFFFFFFF
 _DELIMITERS = 0xFFFE0000
 _CLOSING = DELIMITER + bytes(4)
 _MAX_STRAY_DELIMITERS = 8
+_MAX_TRAILER_BYTES = 1 << 16
 _DEFERRED_BYTES = 10**6
 _MAX_INFLATED_BYTES = 2 * MAX_PIXELS + 10**7
 
@@ -94,7 +95,7 @@ def _skip_to_pixels(rest: BinaryIO, dataset: Dataset) -> _Element | None:
 
 def _pixel_data(rest: BinaryIO, element: _Element, dataset: Dataset, may_defer: bool) -> RawDataElement:
     """pydicom believes the length, and drops the whole dataset if the delimiter is missing."""
-    is_little_endian, length = bool(dataset.original_encoding[1]), element.length
+    order, length = "<" if dataset.original_encoding[1] else ">", element.length
     start = rest.tell() + (12 if element.vr in EXPLICIT_VR_LENGTH_32 else 8)
     held = max(rest.seek(0, SEEK_END) - start, 0)
 
@@ -103,27 +104,29 @@ def _pixel_data(rest: BinaryIO, element: _Element, dataset: Dataset, may_defer: 
         return rest.read(count)
 
     def holding(value: bytes | None, stated: int) -> RawDataElement:
-        return RawDataElement(PIXEL_DATA, element.vr, stated, value, start, element.vr is None, is_little_endian)
+        return RawDataElement(PIXEL_DATA, element.vr, stated, value, start, element.vr is None, order == "<")
 
-    is_closed = held >= 8 and read(held - 8) == _CLOSING
-    if may_defer and held > _DEFERRED_BYTES and (length == held or (length == UNDEFINED_LENGTH and is_closed)):
+    tail = max(held - _MAX_TRAILER_BYTES, 0)
+    closing = read(tail).rfind(_CLOSING)
+    if length == UNDEFINED_LENGTH:
+        is_as_stated = closing >= 0
+    else:
+        is_as_stated = length == held or (length < held and _is_trailer(read(length, 8), held - length, element, order))
+    if is_as_stated and may_defer and held > _DEFERRED_BYTES:
         return holding(None, length)  # so that a volume is refused without being loaded
-    if length < held and _is_trailer(read(length, 8), is_little_endian):
+    if is_as_stated and length != UNDEFINED_LENGTH:
         return holding(read(0, length), length)
-    value = read(0, held - 8 if is_closed else held)
-    if is_closed or length <= held:
+    value = read(0, tail + closing if closing >= 0 else held)
+    if closing >= 0 or length < held:
         return holding(value, len(value))
-    if length != UNDEFINED_LENGTH:
-        return holding(value, length)
-    end = value.rfind(_CLOSING)
-    return holding(value[:end], end) if end >= 0 else holding(value, held + len(_CLOSING))
+    return holding(value, held + len(_CLOSING) if length == UNDEFINED_LENGTH else length)
 
 
-def _is_trailer(start: bytes, is_little_endian: bool) -> bool:
-    """Whether these bytes open an element that may follow the pixel data: a private one, a signature or padding."""
-    group, number = struct.unpack("<HH" if is_little_endian else ">HH", start.ljust(4, b"\0")[:4])
-    is_private = group % 2 and PIXEL_DATA.group < group < 0xFFFF and (number == 0 or 0x10 <= number < 0x20)
-    return bool(is_private) or (group, number) in ((0xFFFA, 0xFFFA), (0xFFFC, 0xFFFC), (0xFFFE, 0xE0DD))
+def _is_trailer(start: bytes, room: int, pixels: _Element, order: str) -> bool:
+    """Whether these bytes open an element that may follow the pixel data, such as a private one or padding."""
+    group, _number, length = struct.unpack(f"{order}HHI", start.ljust(8, b"\0"))
+    is_element = start[4:6] in ENCODED_VR if pixels.vr else length <= room - 8
+    return group > PIXEL_DATA.group and is_element
 
 
 def _inflate(file: BinaryIO) -> tuple[BytesIO, bool]:

@@ -160,11 +160,11 @@ def _score(samples: np.ndarray, layout: Layout, stated: Layout | None = None) ->
 
 
 def _plausible(scores: dict[Layout, float]) -> list[Layout]:
-    """The smoothest. Three true rows taken as one are smooth too, so a multiple of another's row is left out."""
+    """Those with the smoothest rows. Three true rows taken as one are smooth too, so multiples are left out."""
     best = min(scores.values(), default=1)
-    smooth = [layout for layout, score in scores.items() if score <= MARGIN * best and best < NOISE]
-    lengths = {layout.row_bytes for layout in smooth}
-    return [each for each in smooth if not any(each.row_bytes % length == 0 for length in lengths - {each.row_bytes})]
+    lengths = {layout.row_bytes for layout, score in scores.items() if score <= MARGIN * best and best < NOISE}
+    shortest = {length for length in lengths if not any(length % other == 0 for other in lengths - {length})}
+    return [layout for layout in scores if layout.row_bytes in shortest]
 
 
 def _accounts_for(samples: np.ndarray, layout: Layout, stated: Layout) -> bool:
