@@ -35,6 +35,7 @@ class Image:
     frames: "dict[int, Image]" = field(default_factory=dict)
     header: "Dataset | None" = None  # of a DICOM object, without its pixel data
     pose: Pose = field(default_factory=Pose)
+    notes: tuple[str, ...] = ()  # what was put right in reading it
 
     @classmethod
     def of(cls, samples: np.ndarray) -> "Image":

@@ -36,4 +36,6 @@ def show(figure: Mapping[str, Any] | None, style: str = ".3f", centre: str = "va
     """An estimate with its interval, or with the reason why it has none."""
     if figure and "no_interval" in figure:
         return f"{figure[centre]:{style}} ({figure['no_interval']})"
+    if figure and figure["low"] == figure["high"]:  # as verification and stored results may have it
+        return f"{figure[centre]:{style}} (the same in every resample)"
     return f"{figure[centre]:{style}} ({figure['low']:{style}} to {figure['high']:{style}})" if figure else "n/a"

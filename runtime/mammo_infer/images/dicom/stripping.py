@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from pydicom import Dataset, uid
-from pydicom.encaps import encapsulate, generate_fragments
+from pydicom.encaps import encapsulate
 from pydicom.pixels.utils import get_expected_length
 
 from mammo_infer.domain.errors import UnreadableError
+from mammo_infer.images.dicom.fragments import fragments
 
 _DAMAGED = "the compressed picture is damaged or was cut short; export the file again"
 _ITEM, _END = b"\xfe\xff\x00\xe0", b"\xff\xd9"
@@ -38,7 +39,7 @@ def strip_pixel_data(dataset: Dataset) -> None:
     if not (content := dataset.get("PixelData")) or (not syntax.is_compressed and _is_plain(content, dataset)):
         return
     try:
-        frames = list(_stripped_frames(list(generate_fragments(content)) if content.startswith(_ITEM) else [content]))
+        frames = list(_stripped_frames(list(map(bytes, fragments(content)))))
     except (ValueError, IndexError, struct.error) as error:
         raise UnreadableError(_DAMAGED) from error
     if frames:
