@@ -1,6 +1,6 @@
 """What a file's tags say of its picture. Nothing here identifies a patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _SIDES = {"L": "left", "LT": "left", "LEFT": "left", "R": "right", "RT": "right", "RIGHT": "right"}
 
@@ -19,6 +19,10 @@ class Facts:
     # Only for grouping, and never printed: a study's UID often holds its date, so this is a digest of it.
     study: str | None = None
     patient: str | None = None  # a digest too, of the id or else of the name
+
+    def of_the_picture(self) -> "Facts":
+        """Without whose it is, which a de-identified copy does not share."""
+        return replace(self, study=None, patient=None)
 
 
 def parse_side(written: str) -> str | None:

@@ -106,7 +106,7 @@ def test_other_formats_from_bytes_and_from_a_pipe(model, breast, png, suffix):
     [
         (b"", "error", "empty"),
         (b"hello", "error", "not a DICOM"),
-        (pydicom.Dataset(), "error", "no pixel data"),
+        (pydicom.Dataset(), "error", "an empty dataset"),
         (np.zeros(5), "error", "no picture"),
         (np.zeros((0, 5)), "error", "no picture"),
         (np.zeros((300, 300), complex), "error", "no picture"),

@@ -1,7 +1,6 @@
 """One image file as a copy that holds its picture, and nothing of its patient."""
 
 import hashlib
-from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
@@ -35,7 +34,7 @@ def _picture(source: Path | bytes) -> object:
     except OutOfScopeError as error:
         return str(error)
     frames = [hashlib.sha256(_samples(frame).data).digest() for frame in image.frames.values() or [image]]
-    return frames, image.pixels.shape, image.region, replace(image.facts, study=None)
+    return frames, image.pixels.shape, image.region, image.facts.of_the_picture()
 
 
 def _samples(image: Image) -> np.ndarray:

@@ -1,7 +1,5 @@
 """All that the rules make of a header, as one value to compare with another header's."""
 
-from dataclasses import replace
-
 from pydicom import Dataset
 
 from mammo_infer.domain.errors import InputError
@@ -11,9 +9,9 @@ from mammo_infer.modalities.tags.common import check_tags, is_breast_image
 
 
 def header_verdicts(dataset: Dataset) -> list[object]:
-    """Its facts, less the study's name, and its refusal by each modality that it could be offered to."""
+    """Its facts, less the study and the patient, and its refusal by each modality that it could be offered to."""
     facts = read_facts(dataset)
-    verdicts: list[object] = [replace(facts, study=None), is_breast_image(dataset, facts)]
+    verdicts: list[object] = [facts.of_the_picture(), is_breast_image(dataset, facts)]
     for modality in (None, *every_modality()):
         try:
             check_tags(dataset, facts, modality)
