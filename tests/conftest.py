@@ -25,6 +25,7 @@ FIRST = [
     "runtime/service/test_node.py",
     "toolchain/stages/test_mammogram.py",
     "toolchain/training/test_loop.py",
+    "toolchain/stages/test_scope.py",
     "toolchain/comparing/test_compare.py",
     "toolchain/explaining/test_explain.py",
 ]

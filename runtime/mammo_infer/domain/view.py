@@ -82,6 +82,9 @@ class ScanView(View):
 
 
 class Viewer(Protocol):
+    @property
+    def size(self) -> int: ...
+
     def view(self, pixels: np.ndarray) -> View: ...
 
     def view_of(self, image: Image) -> View: ...

@@ -11,7 +11,7 @@ from mammo_infer.domain.facts import Facts
 from mammo_infer.domain.image import Image, Pose
 from mammo_infer.domain.modality import Admitted, Concept, Modality, Scope
 from mammo_infer.domain.request import Request
-from mammo_infer.domain.view import View, Viewer
+from mammo_infer.domain.view import MIN_WHOLE_SIDE, View, Viewer
 from mammo_infer.images.levels import shrink
 from mammo_infer.modalities.refusals import check_box
 from mammo_infer.parts.scope import SCREENSHOT, SIDEWAYS, UPSIDE_DOWN, ScopeCheck
@@ -25,7 +25,10 @@ _TURNED = "The image looked upside down, and was analysed the other way up."
 _WRONGLY_TAGGED = "PatientOrientation would lay the breast on its side, and was not used."
 _WHOLE = ScopeCheck.kinds[0]
 _BREASTS = (_WHOLE, UPSIDE_DOWN, SIDEWAYS)
-_MAX_NARROWING, _MAX_WIDENING = 0.5, 0.45
+# About one true picture in 1,000 lies beyond these.
+_MAX_NARROWING, _MAX_WIDENING = 0.38, 0.34
+# Of the size that a bundle works at: the least long side of a file, and of the picture within its padding.
+_MIN_FILE_SHARE, _MIN_PICTURE_SHARE = 3 / 8, 5 / 32
 # From this chance of being a whole mammogram, no other bundle is even loaded.
 _SURE = 0.8
 # What the scope check would accept goes to another modality only past this claim. Real scans mostly make 0.99.
@@ -73,7 +76,7 @@ class Mammogram(Modality):
         if kind == UPSIDE_DOWN:
             view = viewer.view_of(image := image.posed(image.pose._replace(upside_down=not image.pose.upside_down)))
             notes.append(_TURNED)
-        _check_kind(kind, view, request)
+        _check_kind(kind, view, request, viewer.size)
         if kind in (_WHOLE, UPSIDE_DOWN) and not (image.facts.spacing or view.is_tiny):
             _check_proportions(view)
         return Admitted(image, view, request, tuple(notes))
@@ -89,7 +92,7 @@ class Mammogram(Modality):
 MODALITY = MAMMOGRAM = Mammogram()
 
 
-def _check_kind(kind: str | None, view: View, request: Request) -> None:
+def _check_kind(kind: str | None, view: View, request: Request, size: int) -> None:
     """`kind` is None for a bundle that has no scope check."""
     if kind in ("other", "negative"):
         raise OutOfScopeError(
@@ -105,9 +108,11 @@ def _check_kind(kind: str | None, view: View, request: Request) -> None:
             raise OutOfScopeError("a whole mammogram, not one lesion; drop --cropped, or give the lesion with --roi")
     elif kind == "crop":
         raise OutOfScopeError("looks like part of a breast; send the whole view or, if it is one lesion, add --cropped")
-    elif view.is_tiny:
+    elif view.is_tiny or view.source.side < _MIN_FILE_SHARE * size or view.frame.side < _MIN_PICTURE_SHARE * size:
+        least = max(round(_MIN_FILE_SHARE * size), MIN_WHOLE_SIDE)
         raise OutOfScopeError(
-            "too small for a whole mammogram; send the full size or, if it is one lesion, add --cropped"
+            f"too small for a whole mammogram, which takes {least} px or more; "
+            "send the full size or, if it is one lesion, add --cropped"
         )
     elif kind == SIDEWAYS:
         raise OutOfScopeError(

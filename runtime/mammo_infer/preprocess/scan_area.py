@@ -9,6 +9,7 @@ from mammo_infer.images.levels import percentile, shrink, stretch
 _THUMBNAIL = 256
 # A piece this large, against the largest, is more of the scan: a shadow can cut one in two.
 _MIN_PIECE = 0.15
+_LEAST_STEP = 256  # one of 8 bits, or any change would be a seam in a scan that is mostly black
 
 
 def scan_outline(pixels: np.ndarray) -> np.ndarray:
@@ -46,4 +47,4 @@ def seam_strength(pixels: np.ndarray) -> float:
     steps = np.median(np.abs(bands[:, 3:] - bands[:, :-3]), axis=0)
     lasting = np.minimum(steps[1:], steps[:-1])
     middle, reach = len(lasting) // 2, len(lasting) // 25 + 1
-    return float(lasting[middle - reach : middle + reach].max() / max(np.median(steps), 1))
+    return float(lasting[middle - reach : middle + reach].max() / max(np.median(steps), _LEAST_STEP))

@@ -14,6 +14,8 @@ from mammo_infer.images.read import read_image
 IN_PLACE = Mapping(0, 0, 1, 1)
 # A mark this near the cut-off may be listed for one copy and not for the other.
 SCORE_MARGIN = 0.1
+# How far a probability may move for a copy whose pixels differ a little: at most, and on average.
+NEAR_COPY, NEAR_COPIES = 0.2, 0.04
 
 
 @pytest.fixture
@@ -25,7 +27,7 @@ def search(model, tmp_path):
     return run
 
 
-def assert_same_masses(model, original, copy, mapping=IN_PLACE, tolerance=None):
+def assert_same_masses(model, original, copy, mapping=IN_PLACE, tolerance=NEAR_COPY):
     assert copy.status == "ok", copy.reason
     ours = [(mapping.to_copy(finding.box), finding) for finding in original.findings]
     theirs = [(finding.box, finding) for finding in copy.findings]
@@ -33,10 +35,9 @@ def assert_same_masses(model, original, copy, mapping=IN_PLACE, tolerance=None):
         for box, finding in these:
             twins = [twin for place, twin in those if box.contains(*place.centre)]
             assert twins or finding.score < model.masses.calibration.min_score + SCORE_MARGIN
-            if twins and tolerance:
+            if twins:
                 assert twins[0].probability == pytest.approx(finding.probability, abs=tolerance)
-    if tolerance:
-        assert copy.probability == pytest.approx(original.probability, abs=tolerance)
+    assert copy.probability == pytest.approx(original.probability, abs=tolerance)
 
 
 @pytest.mark.parametrize("seed", range(len(LOSSLESS)))
@@ -95,6 +96,23 @@ def test_a_full_size_dicom_and_its_1024_px_jpeg(model, search, samples, number):
     scale = 1024 / pixels.shape[0]
     small = (cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) >> 8).astype(np.uint8)
     assert_same_masses(model, model.predict(samples[number]), search(small, ".jpg"), Mapping(0, 0, scale, scale))
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        np.fliplr,
+        lambda pixels: pixels >> 1,
+        lambda pixels: cv2.resize(pixels, None, fx=1.5, fy=1.5, interpolation=cv2.INTER_CUBIC),
+        lambda pixels: cv2.imdecode(cv2.imencode(".jpg", pixels)[1], cv2.IMREAD_GRAYSCALE),
+    ],
+    ids=["mirrored", "rounded", "rescaled", "JPEG"],
+)
+def test_a_near_copy_changes_the_probability_little_on_average(model, breasts, alter):
+    originals = [(breast >> 4).astype(np.uint8) for breast in breasts]
+    changes = [abs(model.predict(alter(each)).probability - model.predict(each).probability) for each in originals]
+    assert np.mean(changes) < NEAR_COPIES
+    assert max(changes) < NEAR_COPY
 
 
 def test_the_digital_mammogram_as_shown_and_as_stored(model, search, data, tmp_path):

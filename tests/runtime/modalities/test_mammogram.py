@@ -4,7 +4,8 @@ import pytest
 import skimage.data
 from dicoms import write_dicom
 
-from mammo_infer import Box
+from mammo_infer import Box, analyse
+from mammo_infer.images.levels import shrink
 
 rng = np.random.default_rng(0)
 
@@ -79,3 +80,24 @@ def test_real_ultrasound_is_refused_and_digital_mammograms_are_not(model, data):
     for folder, status in (("busi", "refused"), ("bus-uclm", "refused"), ("cdd-cesm", "ok")):
         paths = sorted((data / folder / "images").rglob("*.jpg"))
         assert {model.predict(path).status for path in paths[:: len(paths) // 20]} == {status}
+
+
+def test_a_viewers_screenshot_is_refused(breasts):
+    for number, breast in enumerate(breasts):
+        screen = np.zeros((1080, 1920), np.uint8)
+        screen[: 40 + 10 * number], screen[:, : 200 * (number % 3)] = 210, 70
+        for line in range(6):
+            cv2.putText(screen, f"Series {line}", (20, 200 + 40 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 255, 2)
+        shown = shrink((breast >> 4).astype(np.uint8), 940)
+        screen[125 : 125 + len(shown), 800 : 800 + shown.shape[1]] = shown
+        assert "screenshot" in analyse(screen).reason
+
+
+def test_small_soft_and_recompressed_copies_are_read_down_to_the_smallest_size(breasts):
+    for breast in breasts:
+        small = shrink((breast >> 4).astype(np.uint8), 512)
+        lossy = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 50])[1].tobytes()
+        copies = small, lossy, cv2.GaussianBlur(breast, (0, 0), 3), shrink(breast, 384)
+        assert [analyse(copy).modality for copy in copies] == ["mammogram"] * 4
+        assert "384 px or more" in analyse(shrink(breast, 380)).reason
+        assert "too small" in analyse(np.pad(shrink(breast, 150), 400)).reason

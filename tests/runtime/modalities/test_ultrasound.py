@@ -13,7 +13,7 @@ from pydicom.encaps import encapsulate
 from pydicom.pixels import apply_color_lut
 
 import mammo_models
-from mammo_infer import Model
+from mammo_infer import Model, analyse
 from mammo_infer.analysis.chooser import ModelChooser
 from mammo_infer.domain.request import Request
 from mammo_infer.images.dicom import read
@@ -29,7 +29,7 @@ def scans():
 
 def region(left, top, right, bottom, kind=1):
     corners = {"MinX0": left, "MinY0": top, "MaxX1": right, "MaxY1": bottom}
-    steps = {"PhysicalUnitsXDirection": 3, "PhysicalUnitsYDirection": 3, "PhysicalDeltaX": 0.01, "PhysicalDeltaY": 0.02}
+    steps = {"PhysicalUnitsXDirection": 3, "PhysicalUnitsYDirection": 3, "PhysicalDeltaX": 0.01, "PhysicalDeltaY": 0.01}
     located = {f"RegionLocation{name}": value for name, value in corners.items()}
     return item(RegionSpatialFormat=1, RegionDataType=kind, **located, **steps)
 
@@ -117,7 +117,7 @@ def test_the_screen_around_a_scan_and_its_tint_change_little(scans, scan, tmp_pa
     for result in (tagged, scans.predict(tmp_path / "screen.png")):
         assert result.probability == pytest.approx(plain.probability, abs=0.2)
         assert result.findings[0].box.centre == pytest.approx(np.add(plain.findings[0].box.centre, (100, 70)), abs=5)
-    assert tagged.findings[0].size_mm == pytest.approx(np.multiply(tagged.findings[0].box[2:], (0.1, 0.2)))
+    assert tagged.findings[0].size_mm == pytest.approx(np.multiply(tagged.findings[0].box[2:], 0.1))
     sepia = write_dicom(tmp_path / "sepia.dcm", (scan[..., None] * (1, 0.78, 0.5)).astype(np.uint8), **US)
     assert scans.predict(sepia).probability == pytest.approx(plain.probability, abs=0.1)
 
@@ -172,3 +172,10 @@ def test_real_split_screens_are_refused(scans, data):
     rows = csv.DictReader((data / "bus-uclm/images.csv").read_text().splitlines())
     reasons = [scans.predict(data / "bus-uclm" / row["image"]).reason for row in rows if row["combined"] == "True"]
     assert sum("split screen" in str(reason) for reason in reasons) >= 3  # the other three show one scan
+
+
+def test_other_organs_are_refused_by_their_pixels_alone(data):
+    paths = sorted((data / "other-organs/images").iterdir())[::4]
+    assert np.mean([analyse(path).status == "refused" for path in paths]) > 0.95
+    for name in ("us_cine_jpeg", "us_ge_ybr", "us_jpegls"):  # a heart, an aorta and a pancreas: kinds that it never saw
+        assert "organ" in analyse(read_image(data / f"dicom/{name}.dcm").pixels).reason
