@@ -41,6 +41,9 @@ def test_names_go_from_places_that_older_tables_or_all_tables_miss():
         PaddleDescription="for Secretname",
         IssuerOfAccessionNumberSequence=[item(LocalNamespaceEntityID="Secret Hospital")],
         OperatorIdentificationSequence=[item(PersonIdentificationCodeSequence=code("SECRET7", "Secretname"))],
+        CommentsOnTheScheduledProcedureStep="for Secretname",
+        TextValue="Secretname",
+        FillerOrderNumberProcedure="SECRET7",
         RetrieveURL="https://secret.example/7",
         MultiFrameSourceSOPInstanceUID=SECRETS["StudyInstanceUID"],
     )

@@ -4,7 +4,10 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from dicoms import ENCODERS, file_bytes, make_dicom
 from PIL import Image, PngImagePlugin
+from pydicom import uid
+from pydicom.encaps import encapsulate
 
 from mammo_export.importing.copies import clean_copy
 from mammo_infer import analyse
@@ -62,3 +65,36 @@ def test_doppler_is_still_refused(tmp_path, scan):
     copy = copy_of(tmp_path, source := saved(colours, "PNG"))
     assert "Doppler" in analyse(source).reason
     assert analyse(copy).reason == analyse(source).reason
+
+
+def dicom_copy(tmp_path, content):
+    (tmp_path / "source").write_bytes(content)
+    copy = clean_copy(tmp_path / "source", b"key", "P1")[1]
+    assert NAME.encode() not in copy
+    np.testing.assert_array_equal(read_image(copy).pixels, read_image(content).pixels)
+    return copy
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.RLELossless, uid.JPEGLSLossless])
+@pytest.mark.parametrize("opening", [b"", b"\x10\0\x10\0PN\x20\0", b"\xfc\xff\xfc\xffOB\0\0\x20\0\0\0"])
+@pytest.mark.parametrize("form", ["grey", "deep", "colour"])
+def test_nothing_that_follows_the_picture_gets_through(tmp_path, scan, syntax, opening, form):
+    pixels = {"grey": scan, "deep": scan * np.uint16(200), "colour": np.dstack([scan, scan // 2, scan // 3])}[form]
+    content = file_bytes(make_dicom(pixels, syntax))
+    without_delimiter = content[:-8] if syntax.is_compressed and opening.startswith(b"\xfc") else content
+    dicom_copy(tmp_path, without_delimiter + opening + NAME.encode().ljust(32))
+
+
+def test_nor_does_a_surplus_inside_the_pixel_data(tmp_path, scan):
+    dicom_copy(tmp_path, file_bytes(make_dicom(scan, PixelData=scan.tobytes() + NAME.encode().ljust(32))))
+
+
+@pytest.mark.parametrize("stated", [uid.JPEGBaseline8Bit, uid.RLELossless])
+def test_plain_pixels_under_a_compressed_syntax_are_copied(tmp_path, scan, stated):
+    dicom_copy(tmp_path, file_bytes(make_dicom(scan), stated))
+
+
+def test_a_loop_in_one_fragment_is_copied(tmp_path, scan):
+    frames = b"".join(bytes(ENCODERS[uid.JPEGBaseline8Bit](each, 8)) for each in (scan, scan // 2))
+    loop = make_dicom(scan, uid.JPEGBaseline8Bit, PixelData=encapsulate([frames]), NumberOfFrames=2)
+    assert len(read_image(dicom_copy(tmp_path, file_bytes(loop))).frames) == 2

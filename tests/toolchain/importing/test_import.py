@@ -315,6 +315,7 @@ def test_side_and_view_last_through_a_run_and_the_releases_cases_still_load(run,
         ("x,y,width,height,x1,y1,x2,y2", "7,13,10,20,2,3,12,23", "x1=x1 y2=y2", (2, 3, 10, 20)),
         ("x,y,width,height,x1,y1,x2,y2", "7,13,10,20,2,3,12,23", "", "give one box, and x1"),
         ("x1,y1,x2,y2", "2,3,12,23", "x=x1 y=y1 width=x2 height=y2", "names a corner, not a size"),
+        ("x1,y1,x2,y2,x3,y3,x4,y4", "2,3,12,4,11,23,1,22", "", "the corners are an outline's"),
         ("a,b,c,d", "2,3,12,23", "x1=a y1=b width=c height=d", "not as a mix"),
     ],
 )

@@ -110,10 +110,12 @@ def _box_sources(table: Path, header: list[str], columns: dict[str, str]) -> dic
         raise UsageError("name a box's columns as x, y, width and height, or as x1, y1, x2 and y2, but not as a mix")
     if "outline_x" in columns and not chosen:
         forms = [BOX_COLUMNS]
+    # Unless the user has chosen, a third corner comes along, and shows that the first two are an outline's.
+    wanted = set(BOX_NAMES) if len(forms) == len(BOX_FORMS) else {name for form in forms for name in form}
     found: dict[str, str] = {}
     for column in header:
         name = box_name(column) or ""
-        is_wanted = any(name in form for form in forms) and name not in chosen and column not in chosen.values()
+        is_wanted = name in wanted and name not in chosen and column not in chosen.values()
         if is_wanted and found.setdefault(name, column) != column:
             raise DataError(f"{table}: both '{found[name]}' and '{column}' could be {name}; choose with --column")
     return found | chosen

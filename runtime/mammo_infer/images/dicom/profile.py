@@ -41,7 +41,7 @@ _ALSO_REMOVED = {
     "EncryptedAttributesSequence",
 }
 _IDENTIFYING_VRS = {"AE", "DA", "DT", "PN", "UR"}
-_FREE_TEXT = re.compile(r"(Description|Comments?)$")
+_FREE_TEXT = re.compile(r"Description|Comment|OrderNumber|Title")
 _UID_OF_A_KIND = re.compile(r"Class|Syntax|CodingScheme|Context|MappingResource")
 
 
@@ -58,7 +58,7 @@ def action_for(tag: BaseTag, is_nested: bool) -> Action:
         return _table()[tag]
     vr = dictionary_VR(tag)
     is_an_instance = vr == "UI" and not _UID_OF_A_KIND.search(keyword)
-    is_free_text = vr in ("LO", "ST", "LT", "UT") and _FREE_TEXT.search(keyword)
+    is_free_text = vr in ("ST", "LT", "UT") or (vr in ("LO", "SH", "UC") and _FREE_TEXT.search(keyword))
     return Action.REPLACE if is_an_instance or is_free_text or vr in _IDENTIFYING_VRS else Action.KEEP
 
 

@@ -1,4 +1,4 @@
-"""Codestreams without their comments and metadata. The coded pixels are copied, and never decoded.
+"""Codestreams without their comments and metadata. The coded pixels are copied, and only RLE is decoded.
 
 Only what a decoder is known to need is kept, since any other segment or box may name the patient.
 """
@@ -6,17 +6,24 @@ Only what a decoder is known to need is kept, since any other segment or box may
 import re
 import struct
 from collections.abc import Iterator
+from copy import deepcopy
 from itertools import accumulate
 
-from pydicom import Dataset, uid
+import imagecodecs
+import numpy as np
+from pydicom import Dataset
 from pydicom.encaps import encapsulate
-from pydicom.pixels.utils import get_expected_length
 
 from mammo_infer.domain.errors import UnreadableError
-from mammo_infer.images.dicom.fragments import fragments
+from mammo_infer.images.dicom.codecs import RLE
+from mammo_infer.images.dicom.fragments import frames
+from mammo_infer.images.dicom.layout import Layout
+from mammo_infer.images.dicom.reconcile import reconcile
+from mammo_infer.images.dicom.tags import frame_count
 
 _DAMAGED = "the compressed picture is damaged or was cut short; export the file again"
-_ITEM, _END = b"\xfe\xff\x00\xe0", b"\xff\xd9"
+_END = b"\xff\xd9"
+_RLE_HEADER = 64
 
 # JPEG and JPEG-LS (ITU T.81 B.1, T.87 C.1). Coded data holds no 0xFF before a byte from 0x80, but for restarts.
 _JPEG_MARKER = re.compile(rb"\xff[\x80-\xcf\xd8-\xfe]")
@@ -34,35 +41,40 @@ _ENUMERATED, _SRGB, _GREY = 1, 16, 17
 
 
 def strip_pixel_data(dataset: Dataset) -> None:
-    """Each frame becomes one fragment, under a new offset table. Raises `UnreadableError` if it can't be parsed."""
-    syntax = dataset.file_meta.TransferSyntaxUID
-    if not (content := dataset.get("PixelData")) or (not syntax.is_compressed and _is_plain(content, dataset)):
+    """Keep only what the reader takes for the picture. Raises `UnreadableError` if that can't be parsed.
+
+    Each compressed frame becomes one fragment, under a new offset table.
+    """
+    if not dataset.get("PixelData"):
         return
     try:
-        frames = list(_stripped_frames(list(map(bytes, fragments(content)))))
+        reconcile(found := deepcopy(dataset))
+        if found.file_meta.TransferSyntaxUID.is_compressed:
+            every = frames(found.PixelData, frame_count(found))
+            dataset.PixelData = encapsulate([_stripped(b"".join(each), found) for each in every])
+        else:
+            dataset.file_meta.TransferSyntaxUID = found.file_meta.TransferSyntaxUID
+            length = Layout.stated(found).total_bytes
+            dataset.PixelData = found.PixelData[: length + length % 2]  # the padding may be half of a swapped pair
+            dataset["PixelData"].is_undefined_length = False
     except (ValueError, IndexError, struct.error) as error:
         raise UnreadableError(_DAMAGED) from error
-    if frames:
-        dataset.PixelData = encapsulate(frames)
-        for keyword in ("ExtendedOffsetTable", "ExtendedOffsetTableLengths", "EncapsulatedPixelDataValueTotalLength"):
-            dataset.pop(keyword, None)
-    elif syntax != uid.RLELossless:  # which has no place for metadata
-        raise UnreadableError("compressed in a way that is not supported; export it uncompressed")
+    for keyword in ("ExtendedOffsetTable", "ExtendedOffsetTableLengths", "EncapsulatedPixelDataValueTotalLength"):
+        dataset.pop(keyword, None)
 
 
-def _is_plain(content: bytes, dataset: Dataset) -> bool:
-    """A converter may state an uncompressed syntax over a codestream. Plain pixels seldom start like one."""
-    return not content.startswith((_ITEM, *_STRIPPERS)) or len(content) - get_expected_length(dataset) in (0, 1)
+def _stripped(frame: bytes, dataset: Dataset) -> bytes:
+    strip = next((strip for signature, strip in _STRIPPERS.items() if frame.startswith(signature)), None)
+    return strip(frame, 0) if strip else _rle(RLE.decode(frame, dataset, 1))
 
 
-def _stripped_frames(items: list[bytes]) -> Iterator[bytes]:
-    """A frame starts an item (PS3.5 A.4). It is known by its content, since offsets and frame counts can be wrong."""
-    content, end = b"".join(items), 0
-    for start in accumulate(map(len, items), initial=0):
-        for signature, strip in _STRIPPERS.items():
-            if start >= end and content.startswith(signature, start):
-                frame, end = strip(content, start)
-                yield frame
+def _rle(picture: np.ndarray) -> bytes:
+    """Packed again, since nothing marks a segment's end. Each is one byte of one channel, high first (PS3.5 G.2)."""
+    planes = picture.astype(f">u{picture.itemsize}", order="C").view(np.uint8).reshape(*picture.shape[:2], -1)
+    segments = [bytes(imagecodecs.packbits_encode(plane.copy())) for plane in np.moveaxis(planes, -1, 0)]
+    segments = [segment + bytes(len(segment) % 2) for segment in segments]
+    offsets = list(accumulate(map(len, segments[:-1]), initial=_RLE_HEADER))
+    return np.array([len(segments), *offsets], "<u4").tobytes().ljust(_RLE_HEADER, b"\0") + b"".join(segments)
 
 
 def _segment(content: bytes, at: int) -> bytes:
@@ -73,13 +85,13 @@ def _segment(content: bytes, at: int) -> bytes:
     return content[at : at + 2 + length]
 
 
-def _jpeg(content: bytes, start: int) -> tuple[bytes, int]:
+def _jpeg(content: bytes, start: int) -> bytes:
     kept, at, in_scan = [content[start : start + 2]], start + 2, False
     while (found := _JPEG_MARKER.search(content, at)) and (marker := found[0][1]) != _SOI:
         if in_scan:
             kept.append(content[at : found.start()])
         if marker == _EOI:
-            return b"".join([*kept, _END]), found.end()
+            return b"".join([*kept, _END])
         segment = _segment(content, found.start())
         kept.append(segment if marker in _JPEG_CODING else _colour_fields(segment))
         at, in_scan = found.start() + len(segment), marker == _SOS
@@ -96,7 +108,7 @@ def _colour_fields(segment: bytes) -> bytes:
     return segment[:2] + struct.pack(">H", 2 + len(fields)) + fields
 
 
-def _jpeg2000(content: bytes, start: int) -> tuple[bytes, int]:
+def _jpeg2000(content: bytes, start: int) -> bytes:
     header, at = _coding_segments(content, start + 2, until=_SOT)
     parts = []
     while content.startswith(_SOT, at):
@@ -112,7 +124,7 @@ def _jpeg2000(content: bytes, start: int) -> tuple[bytes, int]:
         raise UnreadableError(_DAMAGED)
     lengths = [len(part) for part in reversed(parts)]
     header = [_with_lengths(segment, lengths) if segment[1] == _TLM else segment for segment in header]
-    return b"".join([_SOC, *header, *parts, _END]), at + 2
+    return b"".join([_SOC, *header, *parts, _END])
 
 
 def _coding_segments(content: bytes, at: int, until: bytes) -> tuple[list[bytes], int]:
@@ -133,7 +145,7 @@ def _with_lengths(segment: bytes, lengths: list[int]) -> bytes:
     )
 
 
-def _jp2(content: bytes, start: int) -> tuple[bytes, int]:
+def _jp2(content: bytes, start: int) -> bytes:
     """The wrapper stays, since a palette or a colour space in it changes what is decoded."""
     kept = [_JP2_SIGNATURE]
     for kind, at, end in _boxes(content, start, len(content)):
@@ -143,8 +155,7 @@ def _jp2(content: bytes, start: int) -> tuple[bytes, int]:
         elif kind == b"jp2h":
             kept.append(_box(kind, _jp2_header(content, at, end)))
         elif kind == b"jp2c":
-            codestream, end = _jpeg2000(content, at)
-            return b"".join([*kept, _box(kind, codestream)]), end
+            return b"".join([*kept, _box(kind, _jpeg2000(content, at))])
     raise UnreadableError(_DAMAGED)
 
 
@@ -179,5 +190,5 @@ def _box(kind: bytes, fields: bytes) -> bytes:
     return struct.pack(">I4s", 8 + len(fields), kind) + fields
 
 
-# By signature. Given a codestream's start in the content, each returns it stripped, and the original's end.
+# By signature. Given a codestream's start in the content, each returns it stripped.
 _STRIPPERS = {b"\xff\xd8\xff": _jpeg, _SOC + b"\xff\x51": _jpeg2000, _JP2_SIGNATURE: _jp2}
