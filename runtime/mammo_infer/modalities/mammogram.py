@@ -1,5 +1,6 @@
 """Mammograms: 2D X-rays of one breast, on film or digital."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -23,13 +24,16 @@ if TYPE_CHECKING:
 _NEGATIVE = "The image looked like a negative, so black and white were swapped."
 _TURNED = "The image looked upside down, and was analysed the other way up."
 _WRONGLY_TAGGED = "PatientOrientation would lay the breast on its side, and was not used."
+_NOT_OBLONG = "The tags give oblong pixels, which would distort the breast. They were not used, so sizes are unknown."
 _WHOLE = ScopeCheck.kinds[0]
 _BREASTS = (_WHOLE, UPSIDE_DOWN, SIDEWAYS)
 # About one true picture in 1,000 lies beyond these.
 _MAX_NARROWING, _MAX_WIDENING = 0.38, 0.34
+# Every detector is wider. A picture that its spacing makes smaller was cropped, or resized under its old tags.
+_MIN_DETECTOR_MM = 160
 # Of the size that a bundle works at: the least long side of a file, and of the picture within its padding.
 _MIN_FILE_SHARE, _MIN_PICTURE_SHARE = 3 / 8, 5 / 32
-# From this chance of being a whole mammogram, no other bundle is even loaded.
+# From this chance of being a whole mammogram, a negative is believed, and no other bundle is even loaded.
 _SURE = 0.8
 # What the scope check would accept goes to another modality only past this claim. Real scans mostly make 0.99.
 _DISPUTED = 0.95
@@ -67,7 +71,7 @@ class Mammogram(Modality):
         kind, notes = scope.kind(view) if scope else None, []
         if scope and kind == "negative":  # PNG has no tag for polarity, and DICOM's is sometimes wrong
             view = viewer.view_of(image := replace(image, pixels=image.pixels.max() - image.pixels))
-            kind = found if (found := scope.kind(view)) in (*_BREASTS, SCREENSHOT) else "other"
+            kind = _kind_once_inverted(view, scope)
             notes.append(_NEGATIVE)
         if scope and kind == SIDEWAYS and image.pose.transposed:
             view = viewer.view_of(image := image.posed(Pose(image.pose.aspect)))
@@ -77,8 +81,13 @@ class Mammogram(Modality):
             view = viewer.view_of(image := image.posed(image.pose._replace(upside_down=not image.pose.upside_down)))
             notes.append(_TURNED)
         _check_kind(kind, view, request, viewer.size)
-        if kind in (_WHOLE, UPSIDE_DOWN) and not (image.facts.spacing or view.is_tiny):
-            _check_proportions(view)
+        if kind in _BREASTS and not view.is_tiny:
+            if image.pose.aspect == 1:
+                _check_proportions(image, viewer.view_of(_transposed(image)) if kind == SIDEWAYS else view)
+            elif kind != SIDEWAYS and _has_square_pixels_after_all(image, view, viewer):
+                image = replace(_squared(image), facts=replace(image.facts, spacing=None, spacing_estimated=False))
+                view = viewer.view_of(image)
+                notes.append(_NOT_OBLONG)
         return Admitted(image, view, request, tuple(notes))
 
     def claim(self, image: Image, chances: Callable[[np.ndarray], dict[str, float]]) -> float:
@@ -90,6 +99,14 @@ class Mammogram(Modality):
 
 
 MODALITY = MAMMOGRAM = Mammogram()
+
+
+def _kind_once_inverted(view: View, scope: Scope) -> str:
+    """A mammogram on a light screen looks a little like a negative, so the swap must leave no doubt."""
+    said = scope.chances(view)
+    if sum(said.get(kind, 0) for kind in _BREASTS) >= _SURE:
+        return scope.kind(view)
+    return SCREENSHOT if said.get(SCREENSHOT, 0) > said["other"] else "other"
 
 
 def _check_kind(kind: str | None, view: View, request: Request, size: int) -> None:
@@ -120,9 +137,27 @@ def _check_kind(kind: str | None, view: View, request: Request, size: int) -> No
         )
 
 
-def _check_proportions(view: View) -> None:
+def _transposed(image: Image) -> Image:
+    return image.posed(image.pose._replace(transposed=not image.pose.transposed))
+
+
+def _squared(image: Image) -> Image:
+    return image.posed(image.pose._replace(aspect=1))
+
+
+def _check_proportions(image: Image, view: View) -> None:
+    spacing = image.facts.spacing
+    if spacing and min(np.multiply(image.pixels.shape[::-1], spacing)) >= _MIN_DETECTOR_MM:
+        return
     if not -_MAX_WIDENING < (measured := narrowing(view)) < _MAX_NARROWING:
         raise OutOfScopeError(
             f"the breast looks squashed or stretched (too {'narrow' if measured > 0 else 'wide'} for its height); "
             "send it in its true proportions"
         )
+
+
+def _has_square_pixels_after_all(image: Image, view: View, viewer: Viewer) -> bool:
+    """Enlarging one way blurs one way, which measures like a squash. So the stored pixels must belie the tags too."""
+    if -_MAX_WIDENING < narrowing(view) < _MAX_NARROWING:
+        return False
+    return abs(narrowing(viewer.view_of(_squared(image)))) < abs(math.log(image.pose.aspect)) / 3

@@ -290,6 +290,10 @@ def test_a_synthesized_image_stored_as_one_tomosynthesis_frame(read):
             {"spacing": (0.2, 0.1), "spacing_estimated": False},
         ),
         (
+            {"ImagerPixelSpacing": [0.125, 0.125], "DistanceSourceToDetector": 650, "DistanceSourceToPatient": 520},
+            {"spacing": (0.1, 0.1), "spacing_estimated": True},
+        ),
+        (
             {"ImagerPixelSpacing": [0.125, 0.125], "EstimatedRadiographicMagnificationFactor": 1.25},
             {"spacing": (0.1, 0.1), "spacing_estimated": True},
         ),

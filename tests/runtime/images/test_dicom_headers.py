@@ -386,3 +386,24 @@ def test_any_damage_to_the_header_gives_a_picture_or_an_error_that_quotes_nothin
         except InputError as error:
             outcome = "secret" not in str(error).lower()
         assert outcome
+
+
+@each([PLAIN, uid.RLELossless, uid.JPEGLosslessSV1])
+@pytest.mark.parametrize("bits", [12, 16])
+def test_unsigned_values_that_are_tagged_as_signed(syntax, bits):
+    values = (DEEP * ((2**bits - 1) / DEEP.max())).astype(np.uint16)
+    faulty = make_dicom(values, syntax, bits, PixelRepresentation=1)
+    assert_same(faulty, make_dicom(values, syntax, bits), "pixel representation")
+
+
+@pytest.mark.parametrize("bits", [13, 16])
+def test_signed_values_that_are_tagged_as_unsigned(bits):
+    values = DEEP.astype(np.int16) - 2000
+    faulty = make_dicom(values, bits=bits, PixelRepresentation=0)
+    assert_same(faulty, make_dicom(values, bits=bits), "pixel representation")
+
+
+def test_white_text_on_a_dim_picture_is_no_sign_of_a_wrap():
+    dim = DEEP // 4
+    dim[:, 5:60:4] = 4095
+    np.testing.assert_array_equal(pictures(make_dicom(dim, bits=12))[0], dim - dim.min())

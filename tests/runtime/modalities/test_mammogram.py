@@ -101,3 +101,13 @@ def test_small_soft_and_recompressed_copies_are_read_down_to_the_smallest_size(b
         assert [analyse(copy).modality for copy in copies] == ["mammogram"] * 4
         assert "384 px or more" in analyse(shrink(breast, 380)).reason
         assert "too small" in analyse(np.pad(shrink(breast, 150), 400)).reason
+
+
+@pytest.mark.parametrize("grey", [170, 200, 245])
+def test_a_light_window_is_not_taken_for_a_negative(breasts, grey):
+    for breast in breasts:
+        shown = cv2.resize(breast, (breast.shape[1] * 960 // len(breast), 960), interpolation=cv2.INTER_AREA)
+        screen = np.full((1080, 1920), grey, np.uint8)
+        screen[90:1050, 700 : 700 + shown.shape[1]] = cv2.normalize(shown, None, 0, 255, cv2.NORM_MINMAX)
+        cv2.putText(screen, "File Edit View", (10, 22), 0, 0.6, 20)
+        assert not [note for note in analyse(screen).notes if "negative" in note]

@@ -120,3 +120,28 @@ def test_an_untagged_oblique_view_that_is_upside_down_is_put_right(samples, brea
 def test_an_untagged_picture_that_is_squashed_is_refused(breasts, across, down, word):
     for breast in breasts:
         assert word in analyse(cv2.resize(breast, None, fx=across, fy=down, interpolation=cv2.INTER_AREA)).reason
+
+
+def test_a_spacing_that_was_kept_through_a_resize_vouches_for_nothing(breast, tmp_path):
+    narrow = cv2.resize(breast, None, fx=0.5, fy=1, interpolation=cv2.INTER_AREA)
+    assert "squashed" in analyse(write_dicom(tmp_path / "a.dcm", narrow, ImagerPixelSpacing=[0.07, 0.07])).reason
+
+
+def test_a_box_does_not_excuse_a_sideways_picture_that_is_squashed(breast):
+    sideways = cv2.resize(breast, None, fx=1, fy=0.4, interpolation=cv2.INTER_AREA).T
+    y, x = np.mean(np.nonzero(sideways > sideways.mean()), axis=1)
+    assert "squashed" in analyse(sideways, roi=(x, y, 30, 30)).reason
+
+
+@pytest.mark.parametrize("spacing", [[0.2, 0.1], [0.1, 0.2]])
+def test_oblong_tags_on_a_picture_that_is_in_proportion_are_set_aside(breast, tmp_path, spacing):
+    result = analyse(write_dicom(tmp_path / "a.dcm", breast, PixelSpacing=spacing), min_score=0)
+    assert (result.probability, result.findings[0].size_mm) == (analyse(breast).probability, None)
+    assert "oblong" in result.notes[0]
+
+
+def test_pixels_that_really_are_oblong_are_never_taken_for_a_squash(breasts, tmp_path):
+    for breast in breasts:
+        short = cv2.resize(breast, (breast.shape[1] * 768 // len(breast), 384), interpolation=cv2.INTER_AREA)
+        result = analyse(write_dicom(tmp_path / "a.dcm", short, PixelAspectRatio=[2, 1]))
+        assert (result.reason, result.notes) == (None, ())

@@ -5,6 +5,8 @@ from pydicom import Dataset
 
 from mammo_infer.images.dicom.smoothness import NOISE, roughness
 
+_PROBED_ROWS, _MIN_WRAPS = 32, 8
+
 
 def in_true_byte_order(samples: np.ndarray, dataset: Dataset) -> np.ndarray:
     """A converter may change the transfer syntax and leave each sample's two bytes as they were."""
@@ -12,17 +14,37 @@ def in_true_byte_order(samples: np.ndarray, dataset: Dataset) -> np.ndarray:
         return samples
     rows = samples[:: max(len(samples) // 16, 1)].ravel()
     swapped, bits = rows.byteswap(), dataset.get("BitsStored") or 16
-    if not (rows & 0xFF).any():
+    stated_fits, swapped_fits = (not int(each.max()) >> bits for each in (rows, swapped))
+    if not (rows & 0xFF).any() or (stated_fits and not swapped_fits):
         return samples
-    only_swapped_fits = int(rows.max()) >> bits and not int(swapped.max()) >> bits
+    only_swapped_fits = swapped_fits and not stated_fits
     as_stated, as_swapped = roughness(rows, 1), roughness(swapped, 1)
     is_swapped = as_swapped < as_stated / 2 and (only_swapped_fits or (bits > 8 and as_stated > NOISE))
     return samples.byteswap() if is_swapped else samples
 
 
 def stored_bits(samples: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """The samples' values, with their sign and without overlay bits."""
-    allocated, signed = 8 * samples.itemsize, dataset.get("PixelRepresentation") == 1 or samples.dtype.kind == "i"
+    """The samples' values, with their sign and without overlay bits. It corrects a wrong PixelRepresentation."""
+    signed = dataset.get("PixelRepresentation") == 1 or samples.dtype.kind == "i"
+    rows = samples[:: max(len(samples) // _PROBED_ROWS, 1)]
+    wraps = _wraps(_values(rows, signed, dataset))
+    if wraps >= _MIN_WRAPS and wraps > 4 * _wraps(_values(rows, not signed, dataset)):
+        signed = not signed
+        dataset.PixelRepresentation = int(signed)
+    return _values(samples, signed, dataset)
+
+
+def _wraps(rows: np.ndarray) -> int:
+    """Steps across nearly the whole range. Those to its very ends don't count, since text and padding make them."""
+    values = rows.astype(np.float32)
+    low, high = values.min(), values.max()
+    is_inside = (values > low) & (values < high)
+    is_step = np.abs(np.diff(values)) > 0.95 * (high - low)
+    return int(np.count_nonzero(is_step & is_inside[:, 1:] & is_inside[:, :-1]))
+
+
+def _values(samples: np.ndarray, signed: bool, dataset: Dataset) -> np.ndarray:
+    allocated = 8 * samples.itemsize
     samples = samples.view(f"u{samples.itemsize}")
     bits = min(dataset.get("BitsStored") or allocated, allocated)
     whole = samples.view(f"i{samples.itemsize}") if signed else samples

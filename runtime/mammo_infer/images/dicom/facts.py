@@ -24,6 +24,8 @@ _VIEWS = {
     "XCCL": ("399192008", "R-1024A"),
     "XCCM": ("399101009", "R-1024B"),
 }
+# No stand magnifies more. A larger ratio means that a distance is in other units, or was measured from the detector.
+_MAX_STAND = 3
 VIEW_NAMES = frozenset(_VIEWS)
 BREAST = re.compile(r"BREAST|MAMM?OGRA|\bMAMM?(O\b|A(?!R\w* ARTER))|\bSEINS?\b|\bBRUST\b|\bBORST\b|\bMAMMELL")
 _SYNTHESIZED = re.compile(r"(GENERATED|TOMO).2D|\bC-VIEW|V-PREVIEW|(INTELLIGENT|INSIGHT).?2D|\bSYNTHE[ST]I")
@@ -103,9 +105,17 @@ def _spacing(dataset: Dataset) -> tuple[tuple[float, float] | None, bool]:
     if len(stated) == 2 and (stated != detector or words(dataset, "PixelSpacingCalibrationType")):
         return (stated[1], stated[0]), False
     if len(detector) == 2:  # measured at the detector, where the breast's shadow is a little enlarged
-        [magnification, *_] = positive_numbers(dataset, "EstimatedRadiographicMagnificationFactor") or [1.0]
+        [magnification, *_] = magnifications(dataset) or [1.0]
         return (detector[1] / magnification, detector[0] / magnification), True
     return None, False
+
+
+def magnifications(geometry: Dataset) -> list[float]:
+    """The stated factor, and then the ratio of distances that defines it (PS3.3 C.8.11.5)."""
+    stated = positive_numbers(geometry, "EstimatedRadiographicMagnificationFactor")
+    distances = (positive_numbers(geometry, f"DistanceSourceTo{end}") for end in ("Detector", "Patient"))
+    ratios = [detector / patient for detector, patient in zip(*distances, strict=False)]
+    return [*stated, *(ratio for ratio in ratios if 1 <= ratio <= _MAX_STAND)]
 
 
 def has_no_picture(kind: uid.UID) -> bool:

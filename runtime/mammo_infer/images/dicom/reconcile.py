@@ -53,6 +53,7 @@ def description(dataset: Dataset) -> dict[str, object]:
         "rows and columns": (layout.rows, layout.columns),
         "samples per pixel": layout.samples,
         "bits allocated": layout.itemsize,
+        "pixel representation": dataset.get("PixelRepresentation") == 1,
         "planar configuration": dataset.get("PlanarConfiguration") == 1,
         "colour space": text(dataset, "PhotometricInterpretation"),
     }

@@ -7,14 +7,13 @@ from pydicom import Dataset, uid
 from mammo_infer.domain.errors import OutOfScopeError
 from mammo_infer.domain.facts import Facts
 from mammo_infer.images.dicom.body_parts import coded_parts
-from mammo_infer.images.dicom.facts import anatomy, sop_class
+from mammo_infer.images.dicom.facts import anatomy, magnifications, sop_class
 from mammo_infer.images.dicom.tags import (
     first_item,
     frame_count,
     functional_group,
     image_type,
     items,
-    positive_numbers,
     text,
 )
 from mammo_infer.modalities.tags.common import OTHER_BODY_PARTS, other_coded_part
@@ -37,8 +36,6 @@ _SPECIAL_VIEWS = {
 }
 # A contact view is magnified by about 1.1 at most, and a magnification stand starts at 1.5.
 _MAX_MAGNIFICATION = 1.3
-# No stand magnifies more. A larger ratio means that a distance is in other units, or was measured from the detector.
-_MAX_STAND = 3
 # ImageType's values for the steps of a biopsy, guided by stereo pairs or by tomosynthesis (PS3.3 C.8.11.7.1.4).
 _BIOPSY = re.compile(r"STEREO|BIOPSY|(PRE|POST).?FIRE|POST.?MARKER|TOMO.SCOUT")
 _UNTRAINED = "{} view, which the model was not trained on; send a standard view, such as CC or MLO"
@@ -104,12 +101,5 @@ def _special_view(dataset: Dataset) -> str | None:
         functional_group(dataset, "XRayGeometrySequence"),
         *items(dataset, "XRay3DAcquisitionSequence"),
     )
-    return "magnification" if any(map(_is_magnified, geometries)) else None
-
-
-def _is_magnified(geometry: Dataset) -> bool:
-    """By the stated factor, or by the ratio of distances that defines it (PS3.3 C.8.11.5)."""
-    stated = positive_numbers(geometry, "EstimatedRadiographicMagnificationFactor")
-    distances = (positive_numbers(geometry, f"DistanceSourceTo{end}") for end in ("Detector", "Patient"))
-    ratios = [detector / patient for detector, patient in zip(*distances, strict=False)]
-    return max([*stated, *(ratio for ratio in ratios if ratio <= _MAX_STAND)], default=1) > _MAX_MAGNIFICATION
+    is_magnified = any(factor > _MAX_MAGNIFICATION for each in geometries for factor in magnifications(each))
+    return "magnification" if is_magnified else None
