@@ -39,6 +39,7 @@ def _scaled(grey: np.ndarray, across: float, down: float) -> np.ndarray:
 
 
 COPIES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "As it is": np.asarray,
     "512 px": partial(shrink, size=512),
     "Soft": lambda grey: cv2.GaussianBlur(grey, (0, 0), max(grey.shape) / 400),
     "JPEG 30": lambda grey: np.asarray(cv2.imdecode(cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 30])[1], 0)),
@@ -54,7 +55,7 @@ COPIES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 @click.argument("sets", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--split", help="Of a manifest, only the rows with this split.")
 @click.option("--cropped", is_flag=True)
-@click.option("--altered", type=click.IntRange(0, len(COPIES)), default=0, help="How many of the kinds of copy.")
+@click.option("--altered", type=click.IntRange(0, len(COPIES) - 1), default=0, help="How many of the kinds of copy.")
 @click.option("--every", default=1, help="Take every so many pictures.")
 @click.option("--model", multiple=True, help="A bundle to use in place of the shipped one of its modality.")
 def main(
@@ -63,7 +64,7 @@ def main(
     """Without their tags, so that the pixels choose the bundle. Each of SETS is a folder or a manifest."""
     given = {each.modality.name: each for each in map(Model.load, model)}
     models = ModelChooser(lambda name: given.get(name) or Model.load(name), 1)
-    copies = {"As it is": np.asarray, **dict(list(COPIES.items())[:altered])}
+    copies = dict(list(COPIES.items())[: altered + 1])
     rows, reasons = [], Counter[str]()
     for source in sets:
         items = [item for item in collect_items([source], Request())[0] if not item.problem]

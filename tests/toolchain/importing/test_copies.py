@@ -76,12 +76,14 @@ def dicom_copy(tmp_path, content):
 
 
 @pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.RLELossless, uid.JPEGLSLossless])
-@pytest.mark.parametrize("opening", [b"", b"\x10\0\x10\0PN\x20\0", b"\xfc\xff\xfc\xffOB\0\0\x20\0\0\0"])
+@pytest.mark.parametrize(
+    "opening", [b"", b"\xe1\x7f\x10\0LO\x20\0", b"\x10\0\x10\0PN\x20\0", b"\xfc\xff\xfc\xffOB\0\0\x20\0\0\0"]
+)
 @pytest.mark.parametrize("form", ["grey", "deep", "colour"])
 def test_nothing_that_follows_the_picture_gets_through(tmp_path, scan, syntax, opening, form):
     pixels = {"grey": scan, "deep": scan * np.uint16(200), "colour": np.dstack([scan, scan // 2, scan // 3])}[form]
     content = file_bytes(make_dicom(pixels, syntax))
-    without_delimiter = content[:-8] if syntax.is_compressed and opening.startswith(b"\xfc") else content
+    without_delimiter = content[:-8] if syntax.is_compressed and opening > b"\xe0" else content
     dicom_copy(tmp_path, without_delimiter + opening + NAME.encode().ljust(32))
 
 

@@ -5,7 +5,7 @@ import re
 from mammo_infer.images.codestreams import JPEG_2000_STARTS, JPEG_START
 
 ITEM, DELIMITER = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
-_PADDING = b"\xfc\xff\xfc\xff"  # the element that may end a file
+_TRAILERS = b"\xfc\xff\xfc\xff", b"\xe1\x7f"  # what may end a file: padding, and the next private group
 _TAGS = re.compile(re.escape(ITEM) + b"|" + re.escape(DELIMITER))
 _RLE_START = rb"[\x01-\x0f]\0\0\0\x40\0\0\0"  # the number of segments, and where the first lies (PS3.5 G.5)
 _MARKED_START = b"|".join(map(re.escape, (JPEG_START, *JPEG_2000_STARTS)))
@@ -53,7 +53,7 @@ def _stated_end(content: bytes, item: int) -> int:
 
 
 def _is_boundary(content: bytes, at: int) -> bool:
-    return at == len(content) or content.startswith((ITEM, DELIMITER, _PADDING), at)
+    return at == len(content) or content.startswith((ITEM, DELIMITER, *_TRAILERS), at)
 
 
 def _true_end(content: bytes, item: int) -> int:
