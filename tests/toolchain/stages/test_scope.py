@@ -32,8 +32,10 @@ def test_only_the_scope_check_changes_and_it_learns_from_the_negatives(export, r
     assert done.returncode == 0, done.stderr
 
     old, new = Bundle.open(run / "bundle"), Bundle.open(tmp_path / "out/bundle")
-    changed = {name for name in old.checksums if old.checksums[name] != new.checksums[name]}
-    assert changed == {"bundle.json", "scope.tflite", "scope.onnx"}
+    changed = {name for name in old.checksums if old.checksums[name] != new.checksums.get(name)}
+    native = {"head-linux-x86_64.so", "head-linux-aarch64.so"}  # which only a shipped base passes on
+    assert changed == {"bundle.json", "scope.tflite", "scope.onnx", *native}
+    assert old.checksums.keys() - new.checksums.keys() == native
     assert old.index.version != new.index.version
     assert "Rings." in (new.folder / "MODEL_CARD.md").read_text()
     before, after = Model.load(old.folder), Model.load(new.folder)

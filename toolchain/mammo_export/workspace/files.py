@@ -12,5 +12,8 @@ def read_json(path: Path) -> Any:
 
 
 def write_json(path: Path, content: object) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8", newline="\n")
+    """A file that says the same already is left alone, as each repeated run stores its rows again."""
+    encoded = (json.dumps(content, indent=1, allow_nan=False) + "\n").encode()
+    if not path.is_file() or path.read_bytes() != encoded:
+        with replacing(path) as draft:
+            draft.write_bytes(encoded)
