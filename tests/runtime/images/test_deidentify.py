@@ -42,6 +42,7 @@ def test_names_go_from_places_that_older_tables_or_all_tables_miss():
         IssuerOfAccessionNumberSequence=[item(LocalNamespaceEntityID="Secret Hospital")],
         OperatorIdentificationSequence=[item(PersonIdentificationCodeSequence=code("SECRET7", "Secretname"))],
         CommentsOnTheScheduledProcedureStep="for Secretname",
+        PatientBirthDateInAlternativeCalendar="Secret 5711",
         TextValue="Secretname",
         FillerOrderNumberProcedure="SECRET7",
         RetrieveURL="https://secret.example/7",

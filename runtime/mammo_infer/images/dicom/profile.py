@@ -41,7 +41,7 @@ _ALSO_REMOVED = {
     "EncryptedAttributesSequence",
 }
 _IDENTIFYING_VRS = {"AE", "DA", "DT", "PN", "UR"}
-_FREE_TEXT = re.compile(r"Description|Comment|OrderNumber|Title")
+_FREE_TEXT = re.compile(r"Description|Comment|Notes|Reason|Title|OrderNumber|AlternativeCalendar|(Device|Grid|Owner)ID")
 _UID_OF_A_KIND = re.compile(r"Class|Syntax|CodingScheme|Context|MappingResource")
 
 
