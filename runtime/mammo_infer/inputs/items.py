@@ -10,8 +10,6 @@ from pathlib import Path
 from mammo_infer.domain.errors import ManifestError, UsageError
 from mammo_infer.domain.formats import format_of
 from mammo_infer.domain.request import Request
-from mammo_infer.inputs.boxes import BOX_COLUMNS
-from mammo_infer.inputs.manifest import BadRow, read_rows
 from mammo_infer.inputs.tables import TABLE_SUFFIXES
 
 _IMAGE_SUFFIXES = {".dcm", ".dicom", ".png", ".jpg", ".jpeg", ".pgm", ".tif", ".tiff"}
@@ -91,6 +89,9 @@ def _is_image(path: Path) -> bool:
 
 
 def _manifest_items(manifest: Path, request: Request) -> list[InputItem]:
+    from mammo_infer.inputs.boxes import BOX_COLUMNS
+    from mammo_infer.inputs.manifest import BadRow, read_rows
+
     if request.roi or request.descriptors:
         raise UsageError("a manifest gives each row's box and descriptors in its columns; drop those options")
     try:
