@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _NEGATIVE = "The image looked like a negative, so black and white were swapped."
 _TURNED = "The image looked upside down, and was analysed the other way up."
 _WRONGLY_TAGGED = "PatientOrientation would lay the breast on its side, and was not used."
-_NOT_OBLONG = "The tags give oblong pixels, which would distort the breast. They were not used, so sizes are unknown."
+_NOT_OBLONG = "The tags give oblong pixels, which the breast belies. It was analysed as stored; check its sizes."
 _WHOLE = ScopeCheck.kinds[0]
 _BREASTS = (_WHOLE, UPSIDE_DOWN, SIDEWAYS)
 # About one true picture in 1,000 lies beyond these.
@@ -85,8 +85,7 @@ class Mammogram(Modality):
             if image.pose.aspect == 1:
                 _check_proportions(image, viewer.view_of(_transposed(image)) if kind == SIDEWAYS else view)
             elif kind != SIDEWAYS and _has_square_pixels_after_all(image, view, viewer):
-                image = replace(_squared(image), facts=replace(image.facts, spacing=None, spacing_estimated=False))
-                view = viewer.view_of(image)
+                view = viewer.view_of(image := _squared(image))
                 notes.append(_NOT_OBLONG)
         return Admitted(image, view, request, tuple(notes))
 

@@ -136,7 +136,8 @@ def test_a_box_does_not_excuse_a_sideways_picture_that_is_squashed(breast):
 @pytest.mark.parametrize("spacing", [[0.2, 0.1], [0.1, 0.2]])
 def test_oblong_tags_on_a_picture_that_is_in_proportion_are_set_aside(breast, tmp_path, spacing):
     result = analyse(write_dicom(tmp_path / "a.dcm", breast, PixelSpacing=spacing), min_score=0)
-    assert (result.probability, result.findings[0].size_mm) == (analyse(breast).probability, None)
+    assert result.probability == analyse(breast).probability
+    assert result.findings[0].size_mm == pytest.approx(np.multiply(result.findings[0].box[2:], spacing[::-1]))
     assert "oblong" in result.notes[0]
 
 
