@@ -23,9 +23,22 @@ def to_onnx(tflite: bytes) -> bytes:
         source.write_bytes(graph.to_bytes())
         model, _ = tf2onnx.convert.from_tflite(str(source), opset=17)
     model.graph.name, model.graph.doc_string = "network", ""  # both held the temporary path
+    _bypass_idle_reshapes(model)
     _renumber(model.graph)
     store_in_int8(model.graph, scales)
     return bytes(model.SerializeToString())
+
+
+def _bypass_idle_reshapes(model: onnx.ModelProto) -> None:
+    """On 1x1 maps tf2onnx leaves reshapes that change nothing, and which of them differs from run to run."""
+    model.graph.ClearField("value_info")
+    inferred = onnx.shape_inference.infer_shapes(model).graph.value_info
+    shapes = {each.name: [dim.dim_value for dim in each.type.tensor_type.shape.dim] for each in inferred}
+    sources: dict[str, str] = {}
+    for node in model.graph.node:
+        node.input[:] = [sources.get(name, name) for name in node.input]
+        if node.op_type == "Reshape" and (shape := shapes.get(node.input[0])) and all(shape):
+            sources |= {name: node.input[0] for name in node.output if shapes.get(name) == shape}
 
 
 def _renumber(graph: onnx.GraphProto) -> None:
