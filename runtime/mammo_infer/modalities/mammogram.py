@@ -27,7 +27,7 @@ _WRONGLY_TAGGED = "PatientOrientation would lay the breast on its side, and was 
 _NOT_OBLONG = "The tags give oblong pixels, which the breast belies. It was analysed as stored; check its sizes."
 _WHOLE = ScopeCheck.kinds[0]
 _BREASTS = (_WHOLE, UPSIDE_DOWN, SIDEWAYS)
-# About one true picture in 1,000 lies beyond these.
+# A few true pictures in 1,000 lie beyond these.
 _MAX_NARROWING, _MAX_WIDENING = 0.38, 0.34
 # Every detector is wider. A picture that its spacing makes smaller was cropped, or resized under its old tags.
 _MIN_DETECTOR_MM = 160

@@ -15,6 +15,7 @@ from pydicom import Dataset
 from pydicom.encaps import encapsulate
 
 from mammo_infer.domain.errors import UnreadableError
+from mammo_infer.images.codestreams import JPEG_START
 from mammo_infer.images.dicom.codecs import RLE
 from mammo_infer.images.dicom.fragments import frames
 from mammo_infer.images.dicom.layout import Layout
@@ -65,7 +66,7 @@ def strip_pixel_data(dataset: Dataset) -> None:
 
 def _stripped(frame: bytes, dataset: Dataset) -> bytes:
     strip = next((strip for signature, strip in _STRIPPERS.items() if frame.startswith(signature)), None)
-    return strip(frame, 0) if strip else _rle(RLE.decode(frame, dataset, 1))
+    return strip(frame) if strip else _rle(RLE.decode(frame, dataset, 1))
 
 
 def _rle(picture: np.ndarray) -> bytes:
@@ -85,8 +86,8 @@ def _segment(content: bytes, at: int) -> bytes:
     return content[at : at + 2 + length]
 
 
-def _jpeg(content: bytes, start: int) -> bytes:
-    kept, at, in_scan = [content[start : start + 2]], start + 2, False
+def _jpeg(content: bytes) -> bytes:
+    kept, at, in_scan = [content[:2]], 2, False
     while (found := _JPEG_MARKER.search(content, at)) and (marker := found[0][1]) != _SOI:
         if in_scan:
             kept.append(content[at : found.start()])
@@ -108,8 +109,8 @@ def _colour_fields(segment: bytes) -> bytes:
     return segment[:2] + struct.pack(">H", 2 + len(fields)) + fields
 
 
-def _jpeg2000(content: bytes, start: int) -> bytes:
-    header, at = _coding_segments(content, start + 2, until=_SOT)
+def _jpeg2000(content: bytes) -> bytes:
+    header, at = _coding_segments(content, 2, until=_SOT)
     parts = []
     while content.startswith(_SOT, at):
         [length] = struct.unpack_from(">I", content, at + 6)
@@ -145,17 +146,17 @@ def _with_lengths(segment: bytes, lengths: list[int]) -> bytes:
     )
 
 
-def _jp2(content: bytes, start: int) -> bytes:
+def _jp2(content: bytes) -> bytes:
     """The wrapper stays, since a palette or a colour space in it changes what is decoded."""
     kept = [_JP2_SIGNATURE]
-    for kind, at, end in _boxes(content, start, len(content)):
+    for kind, at, end in _boxes(content, 0, len(content)):
         if kind == b"ftyp":
             brand = b"jph " if content.startswith(b"jph ", at) else b"jp2 "
             kept.append(_box(kind, brand + bytes(4) + brand))
         elif kind == b"jp2h":
             kept.append(_box(kind, _jp2_header(content, at, end)))
         elif kind == b"jp2c":
-            return b"".join([*kept, _box(kind, _jpeg2000(content, at))])
+            return b"".join([*kept, _box(kind, _jpeg2000(content[at:]))])
     raise UnreadableError(_DAMAGED)
 
 
@@ -190,5 +191,5 @@ def _box(kind: bytes, fields: bytes) -> bytes:
     return struct.pack(">I4s", 8 + len(fields), kind) + fields
 
 
-# By signature. Given a codestream's start in the content, each returns it stripped.
-_STRIPPERS = {b"\xff\xd8\xff": _jpeg, _SOC + b"\xff\x51": _jpeg2000, _JP2_SIGNATURE: _jp2}
+# By the signature that a frame starts with.
+_STRIPPERS = {JPEG_START: _jpeg, _SOC + b"\xff\x51": _jpeg2000, _JP2_SIGNATURE: _jp2}
