@@ -8,8 +8,10 @@ import numpy as np
 import openvino
 from ai_edge_litert.interpreter import Interpreter
 
-from mammo_export.int8.convert import export_network
+from mammo_export.int8.export import Int8Settings, quantize
+from mammo_export.int8.float_graph import from_keras
 from mammo_export.int8.graph import Graph, runs_whole_in_xnnpack
+from mammo_export.int8.job import Job
 from mammo_export.networks.backbones import build_backbone
 from mammo_export.networks.framework import keras, tf
 from mammo_export.runner.recipe_files import read_recipe
@@ -28,7 +30,9 @@ def time_networks(bundle: Bundle, scratch: Path, rounds: int) -> dict[str, dict[
     size = bundle.mass_parts["features"].settings(FeatureSettings).patch.size
     patches = np.random.default_rng(0).standard_normal((4, size, size, 1), np.float32)
     nasnet = build_backbone("nasnet_mobile", size, pretrained=False)
-    export_network(keras.Model(nasnet.input, {"out": nasnet.output}), ["out"], [{"patch": patches}], scratch, NASNET)
+    exact = from_keras(keras.Model(nasnet.input, {"out": nasnet.output}), {"patch": patches.shape[1:]}, ["out"])
+    job = Job(exact, lambda _rng, count: {"patch": patches[:count]}, samples=len(patches))
+    quantize(job, Int8Settings(float_share=0)).write(scratch, NASNET)
     files = {file.stem: file for file in [*sorted(bundle.folder.glob("*.tflite")), scratch / f"{NASNET}.tflite"]}
 
     calls = {name: _engines(file) for name, file in files.items()}
@@ -36,7 +40,7 @@ def time_networks(bundle: Bundle, scratch: Path, rounds: int) -> dict[str, dict[
     calls["classifier"][TEACHER] = partial(teacher.predict_on_batch, patches)
     return {
         name: {
-            "float_tensors": Graph(file.read_bytes()).float_tensors(),
+            "float_share": Graph(file.read_bytes()).float_share(),
             "whole_in_xnnpack": runs_whole_in_xnnpack(file.read_bytes()),
             "ms": interleaved(calls[name], rounds, warm_up=2),
         }

@@ -6,6 +6,7 @@ from typing import Any
 from benchmarks.files import JPEG_2000
 from benchmarks.jobs import CAREFUL, FLOOR, THREADED
 from benchmarks.networks import LITERT_FLOAT, NASNET, OURS
+from mammo_export.int8.export import Int8Settings
 from mammo_export.templates.tables import table
 from mammo_infer.analysis.board.timing import WHOLE_JOB
 
@@ -19,8 +20,8 @@ def faults(results: dict[str, Any]) -> Iterator[str]:
         if results["megabytes"][name] > limit:
             yield f"the {name} is over its limit of {limit} MB"
     for name, network in results["networks"].items():
-        if network["float_tensors"] or not network["whole_in_xnnpack"]:
-            yield f"the {name} has a float op, or XNNPACK takes only part of it"
+        if network["float_share"] > Int8Settings().float_share or not network["whole_in_xnnpack"]:
+            yield f"the {name} has more work in float than a recipe allows, or XNNPACK takes only part of it"
     first, *_ = answers = [job["answer"] for job in results["jobs"].values()]
     if first["status"] != "ok" or any(answer != first for answer in answers):
         yield "the encodings don't all give one answer"

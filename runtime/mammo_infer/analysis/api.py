@@ -28,6 +28,7 @@ def analyse(
     model: str | Path | None = None,
     engine: str = "litert",
     providers: Sequence[str] = (),
+    delegate: str | Path | None = None,
     threads: int = 1,
     trust_bundle: bool = False,
     **descriptors: str | int | None,
@@ -38,7 +39,7 @@ def analyse(
     A picture that is unreadable or out of scope raises nothing: see the result's `status` and `reason`.
     """
     request = Request.parse(roi, cropped, min_score, **descriptors)
-    choice = EngineChoice(engine, threads, tuple(providers))
+    choice = EngineChoice(engine, threads, tuple(providers), None if delegate is None else str(delegate))
 
     def load(bundle: str | Path) -> Model:
         folder = find_bundle(bundle)
@@ -59,5 +60,10 @@ def _last_change(folder: Path) -> tuple[int, int]:
 @lru_cache(_KEPT_MODELS)
 def _loaded(folder: Path, _version: object, engine: EngineChoice, trusted: bool) -> Model:
     return Model.load(
-        folder, engine=engine.name, providers=engine.providers, threads=engine.threads, trust_bundle=trusted
+        folder,
+        engine=engine.name,
+        providers=engine.providers,
+        delegate=engine.delegate,
+        threads=engine.threads,
+        trust_bundle=trusted,
     )

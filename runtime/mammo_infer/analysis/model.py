@@ -48,11 +48,12 @@ class Model:
         *,
         engine: str = "litert",
         providers: Sequence[str] = (),
+        delegate: str | Path | None = None,
         threads: int = 1,
         trust_bundle: bool = False,
     ) -> "Model":
         """Load a shipped bundle by name, or any by path. `trust_bundle` lets the latter run its compiled head."""
-        choice = EngineChoice(engine, threads, tuple(providers)).resolved()
+        choice = EngineChoice(engine, threads, tuple(providers), None if delegate is None else str(delegate)).resolved()
         opened = Bundle.open(bundle, trust_bundle)
         try:
             model = cls._of(opened, choice)

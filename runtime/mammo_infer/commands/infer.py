@@ -42,8 +42,13 @@ _MAX_THREADS = 4  # each holds a full-size image in memory
 @click.option("--trust-bundle", is_flag=True, help="Run the bundle's compiled head, which is native code.")
 @click.option("--engine", type=click.Choice(list(ENGINES)), default="litert", show_default=True)
 @click.option("--provider", multiple=True, help="For ONNX Runtime, such as tensorrt or cuda. Repeat it, best first.")
+@click.option("--delegate", metavar="LIBRARY", help="For LiteRT: an accelerator's library, such as libedgetpu.so.1.")
 @click.option("--threads", type=click.IntRange(1, 256), help=f"[default: one for each core, up to {_MAX_THREADS}]")
-@click.option("--benchmark", is_flag=True, help="Check a known answer, and time a drawn mammogram or each INPUT.")
+@click.option(
+    "--benchmark",
+    is_flag=True,
+    help="Check a known answer, and time a drawn mammogram or each INPUT. With --json, it is a profile for --board.",
+)
 @click.option("--sample", is_flag=True, help="Analyse a real mammogram from the samples extra.")
 @click.version_option(package_name="mammo-edge")
 def main(inputs: tuple[Path, ...], **options: Any) -> None:
@@ -90,9 +95,14 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
         if request != Request() or options["csv"] or options["overlay"] or options["sr"]:
             raise UsageError("--benchmark times the search of whole images, and writes no files")
         from mammo_infer.analysis.board.check import check_board
+        from mammo_infer.analysis.board.profile import measure_profile
 
         report = check_board(_loader(options, threads)(only or DEFAULT_MODALITY), only or DEFAULT_MODALITY, inputs)
-        click.echo(report.to_json() if options["json"] else report)
+        if options["json"]:
+            with stderr_to():
+                click.echo(report.to_json(measure_profile(threads)))
+        else:
+            click.echo(report)
         return report.is_sound
 
     from mammo_infer.analysis.chooser import ModelChooser
@@ -122,7 +132,9 @@ def _loader(options: dict[str, Any], threads: int) -> Callable[[str], "Model"]:
     import cv2
 
     cv2.setNumThreads(threads)
-    return partial(_load, options, EngineChoice(options["engine"], threads, options["provider"]).resolved())
+    return partial(
+        _load, options, EngineChoice(options["engine"], threads, options["provider"], options["delegate"]).resolved()
+    )
 
 
 def _load(options: dict[str, Any], engine: EngineChoice, name: str) -> "Model":
@@ -134,11 +146,12 @@ def _load(options: dict[str, Any], engine: EngineChoice, name: str) -> "Model":
             name,
             engine=engine.name,
             providers=options["provider"],
+            delegate=engine.delegate,
             threads=engine.threads,
             trust_bundle=options["trust_bundle"],
         )
     check_modality(model, options["modality"])
-    if model.engine.providers:
+    if model.engine.providers or model.engine.delegate:
         click.echo(f"Running on {model.engine}.", err=True)
     return model
 

@@ -28,6 +28,13 @@ class Breast:
         return bool(self.mask[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)].any())
 
 
+class Original(NamedTuple):
+    """The pixels that a view was made from, upright, and where the view lies in them."""
+
+    pixels: np.ndarray
+    mapping: Mapping
+
+
 @dataclass(frozen=True)
 class View:
     """16-bit pixels without padding or borders, at the scale that the networks were trained on."""
@@ -36,6 +43,7 @@ class View:
     mapping: Mapping
     source: Box
     breast: Breast
+    original: Original | None = None  # a stored view may lack it
 
     @property
     def frame(self) -> Box:

@@ -36,6 +36,8 @@ class Engine:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
+        # Its own int8 kernels overflow on x86 processors that lack VNNI. Other providers are not affected.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
         # By default it would go on with the CPU, after a warning, when a provider fails to start or to run.
         self._providers = list(providers)
         with self._blaming_the_provider("did not start"):
@@ -43,11 +45,22 @@ class Engine:
             if failed := [name for name in providers if name not in self._session.get_providers()]:
                 raise RuntimeError(f"{failed[0]} is not in use")
         self._outputs = [output.name for output in self._session.get_outputs()]
+        self._takes_one = self._session.get_inputs()[0].shape[0] == 1
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         arrays = {name: np.ascontiguousarray(array, np.float32) for name, array in inputs.items()}
+        rows = range(len(next(iter(arrays.values()))))
+        batches = (
+            [{name: array[row, None] for name, array in arrays.items()} for row in rows]
+            if self._takes_one
+            else [arrays]
+        )
         with self._blaming_the_provider("failed"):
-            return dict(zip(self._outputs, self._session.run(None, arrays), strict=True))
+            parts = [self._session.run(None, batch) for batch in batches]
+        return {
+            name: np.concatenate([np.atleast_1d(each) for each in values])
+            for name, *values in zip(self._outputs, *parts, strict=True)
+        }
 
     @contextmanager
     def _blaming_the_provider(self, what: str) -> Iterator[None]:

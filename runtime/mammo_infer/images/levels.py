@@ -29,6 +29,12 @@ def _spread(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.rint(scaled, out=scaled).clip(0, 65535, out=scaled).astype(np.uint16)
 
 
+def white_level(pixels: np.ndarray) -> int:
+    """Of the least of the usual bit depths that holds them, since 12-bit pixels are stored in 16."""
+    highest = 0 if pixels.dtype == np.uint8 else int(pixels.max())
+    return next(level for level in (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1) if highest <= level)
+
+
 def without_glare(pixels: np.ndarray) -> np.ndarray:
     """Dim marks far above all tissue, such as a label at 65,535 on 12-bit data, which would flatten the rest."""
     low = int(pixels.min())

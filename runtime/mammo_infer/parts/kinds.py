@@ -18,6 +18,7 @@ LOADERS = {
     ("finder", "outlines"): "outline_finder:OutlineFinder.load",
     ("features", "network"): "classifier:LesionNetwork.load",
     ("features", "one-hot-network"): "classifier:LesionNetwork.load",
+    ("features", "imported-network"): "imported:ImportedNetwork.load",
     ("features", "measures"): "measures.source:LesionMeasures.load",
     ("selection", "indices"): "selection:Selection.load",
     ("head", "trees"): "heads.trees:TreeHead.load",

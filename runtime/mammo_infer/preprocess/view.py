@@ -7,7 +7,7 @@ import numpy as np
 
 from mammo_infer.domain.geometry import Box, Mapping
 from mammo_infer.domain.image import Image, Pose
-from mammo_infer.domain.view import Breast, ScanView, View
+from mammo_infer.domain.view import Breast, Original, ScanView, View
 from mammo_infer.images.levels import shrink, stretch, without_glare
 from mammo_infer.preprocess.breast import find_breast
 from mammo_infer.preprocess.margins import find_picture
@@ -39,7 +39,7 @@ class ViewSpec:
         # Stretched first: one picture at any bit depth then gives the very same view, and so the very same answer.
         working = apply_steps(stretch(without_glare(shrink(stretch(content), self.size))), self.steps)
         mapping = Mapping(columns.start, rows.start, working.shape[1] / width, working.shape[0] / height)
-        return View(working, mapping, Box(0, 0, pixels.shape[1], pixels.shape[0]), find_breast(working))
+        return View(working, mapping, Box(0, 0, *pixels.shape[::-1]), find_breast(working), Original(pixels, mapping))
 
 
 class ScanViewSpec(ViewSpec):
@@ -54,4 +54,4 @@ class ScanViewSpec(ViewSpec):
         working = apply_steps(stretch(working * mask), self.steps)  # a fan's corners hold text
         mean, spread = (float(each[0, 0]) for each in cv2.meanStdDev(working, mask=mask))
         tissue = Breast(mask, Box(0, 0, *working.shape[::-1]), False, mean, max(spread, 1))
-        return ScanView(working, mapping, Box(0, 0, pixels.shape[1], pixels.shape[0]), tissue)
+        return ScanView(working, mapping, Box(0, 0, *pixels.shape[::-1]), tissue, Original(pixels, mapping))

@@ -73,11 +73,11 @@ class MassTask(Task):
         if not self.finder:
             raise OutOfScopeError("this bundle has no finder; give the lesion with --roi or --cropped")
         candidates, heat = self.finder.scan(view)
-        return self._weigh(view, candidates, request.min_score)._replace(heat=heat)
+        return self.weigh(view, candidates, request.min_score)._replace(heat=heat)
 
     def rehearse(self, view: View) -> None:
         self.candidates(view)
-        self._weigh(view, [Candidate(view.source, 0.5)] * 2, None)
+        self.weigh(view, [Candidate(view.source, 0.5)] * 2, None)
 
     def candidates(self, view: View) -> list[Candidate]:
         return self.finder.find(view) if self.finder else []
@@ -93,13 +93,14 @@ class MassTask(Task):
         """Of normal against benign, in a bundle that has three classes."""
         return self.head.normal_logit(self._selected(features)) if self.head else features.normal
 
+    def of_mass(self, features: Features) -> Verdict:
+        return self._classified(features, self.calibration.for_mass(features.descriptors), self.calibration.normal_mass)
+
     def _selected(self, features: Features) -> Features:
         return self.selection(features) if self.selection else features
 
     def _judge(self, view: View, box: Box, descriptors: Descriptors) -> Verdict:
-        features = self.features.features(view, view.mapping.to_copy(box), descriptors)
-        scale = self.calibration.for_mass(descriptors)
-        verdict = self._classified(features, scale, self.calibration.normal_mass)
+        verdict = self.of_mass(self.features.features(view, view.mapping.to_copy(box), descriptors))
         return verdict._replace(findings=(Finding(box.rounded(), None, verdict.probability, verdict.label),))
 
     def _judge_whole(self, view: View) -> Verdict:
@@ -110,6 +111,6 @@ class MassTask(Task):
     def _classified(self, features: Features, scale: Scale, normal: Scale | None) -> Verdict:
         return of_logits(self.corrected(features), scale, self.normal_logit(features), normal)
 
-    def _weigh(self, view: View, candidates: list[Candidate], min_score: float | None) -> Verdict:
+    def weigh(self, view: View, candidates: list[Candidate], min_score: float | None) -> Verdict:
         logit_of = partial(self.logit, view, descriptors=NO_DESCRIPTORS)
         return of_candidates(view, candidates, logit_of, self.calibration, min_score)

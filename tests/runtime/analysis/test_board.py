@@ -5,7 +5,7 @@ import os
 import pytest
 
 from mammo_infer import Model
-from mammo_infer.analysis.board.check import check_board
+from mammo_infer.analysis.board.check import agrees, check_board
 from mammo_infer.analysis.board.drawn import draw_mammogram
 from mammo_infer.analysis.board.timing import interleaved
 from mammo_infer.domain.errors import UsageError
@@ -57,3 +57,8 @@ def test_timed_calls_take_turns():
     times = interleaved({name: lambda name=name: calls.append(name) for name in "ab"}, rounds=2)
     assert calls == list("ababab")
     assert set(times["a"]) == {"median", "p95"}
+
+
+@pytest.mark.parametrize(("engine", "tolerance"), [("litert", 0.02), ("onnx", 0.05)])
+def test_each_engine_has_its_own_tolerance(engine, tolerance):
+    assert [agrees({"mass": 0.5 + tolerance + more}, {"mass": 0.5}, engine) for more in (-1e-3, 1e-3)] == [True, False]

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
-from mammo_export.int8.convert import export_network
-from mammo_export.int8.graph import Graph, Op, runs_whole_in_xnnpack
-from mammo_export.int8.qat import quantization_aware
-from mammo_export.networks.backbones import BACKBONES, build_backbone
+from mammo_export.int8.export import Int8Settings, quantize
+from mammo_export.int8.float_graph import from_keras
+from mammo_export.int8.graph import Graph, Op
+from mammo_export.int8.job import Job
+from mammo_export.networks.backbones import BACKBONES, Layout, build_backbone
 from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
 from mammo_export.networks.framework import keras, layers, tf
+from mammo_export.networks.weights import inherit
 from mammo_export.training.finder_batches import target_maps
 from mammo_export.training.objective import distillation_loss
 from mammo_infer import Box
@@ -56,73 +58,46 @@ def test_the_multi_kernel_network_has_thirty_convolutions_and_up_to_512_filters(
     assert (len(kernels), kernels.count(5), backbone.output_shape[-1]) == (30, 8, 512)
 
 
-def test_clipped_ranges_keep_an_outlier_from_flattening_the_rest():
-    source = keras.Input((64, 64, 1), name="x")
-    model = keras.Model(source, layers.Conv2D(1, 1, kernel_initializer="ones")(layers.Rescaling(1)(source)))
-    values = np.random.default_rng(0).uniform(0, 1, (4, 64, 64, 1)).astype(np.float32)
-    values[0, 0, 0] = 8
-    aware = quantization_aware(model, [values], clip=0.01)
-    assert float(tf.reduce_max(aware(values))) == pytest.approx(1, abs=0.05)
-
-
 def test_nasnet_goes_through_qat_to_int8(tmp_path):
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
-    backbone = build_backbone("nasnet_mobile", 32, pretrained=False)
-    patches = rng.normal(0, rng.uniform(0.2, 1.5, (32, 1, 1, 1)), (32, 32, 32, 1)).clip(-4, 4).astype(np.float32)
-    descriptors = rng.integers(2, size=(32, ENCODED_WIDTH)).astype(np.float32)
-    exact = Classifier("nasnet_mobile", backbone, Fusion(FusionShape(), backbone.output_shape[-1]), None).whole()
-    aware = quantization_aware(exact, [patches, descriptors])
-    aware([patches, descriptors], training=True)  # sets the weights' ranges
-    export_network(aware, ["logit"], [{"patch": patches, "descriptors": descriptors}], tmp_path, "net")
+    backbone = build_backbone("nasnet_mobile", 32, pretrained=False, layout=Layout(width=8, depth=2))
+    given = {
+        "patch": rng.normal(0, rng.uniform(0.2, 1.5, (32, 1, 1, 1)), (32, 32, 32, 1)).clip(-4, 4).astype(np.float32),
+        "descriptors": rng.integers(2, size=(32, ENCODED_WIDTH)).astype(np.float32),
+    }
+    model = Classifier("nasnet_mobile", backbone, Fusion(FusionShape(), backbone.output_shape[-1]), None).whole()
+    exact = from_keras(model, {name: each.shape[1:] for name, each in given.items()}, ["logit"])
+    job = Job(exact, lambda _rng, count: {name: each[:count] for name, each in given.items()}, epoch=2)
+    quantize(job, Int8Settings(epochs=1, batch=2, float_share=0)).write(tmp_path, "net")
     content = (tmp_path / "net.tflite").read_bytes()
     graph = Graph(content)
-    assert graph.float_tensors() == 0
+    assert graph.float_share() < 0.001
     assert not {Op.RELU, Op.AVERAGE_POOL_2D} & set(map(graph.kind, graph.main.operators))
-    wanted = exact([patches, descriptors])["logit"][:, 0]
-    # Untrained, its activations fade to a few steps, so this can't reach the 0.98 that verification asks.
+    wanted = model(list(given.values()))["logit"][:, 0]
     for engine in (litert.Engine(content, 1), onnx.Engine((tmp_path / "net.onnx").read_bytes(), 1)):
-        assert np.corrcoef(engine(patch=patches, descriptors=descriptors)["logit"][:, 0], wanted)[0, 1] > 0.9
+        assert np.corrcoef(engine(**given)["logit"][:, 0], wanted)[0, 1] > 0.98
 
 
-def blur(stride):
-    weights = keras.initializers.RandomUniform(-0.02, 0.04, seed=0)
-    return layers.DepthwiseConv2D(7, stride, "same", depthwise_initializer=weights, bias_initializer=weights)
+def test_a_narrower_mobilenet_keeps_the_channels_that_matter():
+    keras.utils.set_random_seed(0)
+    full, narrow = (
+        build_backbone("mobilenet_v2", 32, False, layout=Layout(width=width, depth=1)) for width in (32, 16)
+    )
+    for layer in full.layers:
+        if layer.name.endswith(".conv_pwl"):
+            [kernel] = layer.get_weights()
+            kernel[:, :, ::2] = 0
+            layer.set_weights([kernel])
+    inherit(narrow, full)
+    patches = np.random.default_rng(0).standard_normal((4, 32, 32, 1), np.float32)
+    assert narrow.count_params() < 0.6 * full.count_params()
+    np.testing.assert_allclose(narrow(patches), full(patches), rtol=1e-3, atol=1e-4 * np.abs(full(patches)).max())
 
 
-@pytest.mark.parametrize(
-    "layer",
-    [
-        lambda x: layers.AveragePooling2D(3, 1, "same")(x),
-        lambda x: layers.AveragePooling2D(3, 2, "same")(x),
-        lambda x: layers.AveragePooling2D(3, 2, "valid")(x),
-        lambda x: layers.AveragePooling2D(1, 2, "valid")(x),
-        lambda x: layers.Concatenate()([layers.Rescaling(0.1 * n)(x) for n in range(1, 8)]),
-        lambda x: blur(1)(x),
-        lambda x: blur(2)(x),
-    ],
-)
-def test_ops_rewritten_for_xnnpack_give_the_same_values(tmp_path, layer):
-    source = keras.Input((9, 8, 4))
-    model = keras.Model(source, {"y": layer(layers.ReLU()(source))})
-    values = np.random.default_rng(0).uniform(-1, 2, (2, 9, 8, 4)).astype(np.float32)
-    export_network(model, ["y"], [{"x": values}], tmp_path, "net")
-    content = (tmp_path / "net.tflite").read_bytes()
-    assert runs_whole_in_xnnpack(content)
-    np.testing.assert_allclose(litert.Engine(content, 1)(x=values)["y"], model(values)["y"], atol=0.02)
-
-
-def test_qat_starts_from_real_ranges():
-    source = keras.Input((1,), name="x")
-    output = layers.Dense(1, kernel_initializer=keras.initializers.Constant(10))(source)
-    values = np.linspace(-20, 20, 41, dtype=np.float32)[:, None]
-    aware = quantization_aware(keras.Model(source, output), [values])
-    np.testing.assert_allclose(aware(values, training=True), 10 * values, atol=2)
-
-
-def test_float_tensors_are_counted():
-    square = tf.function(lambda x: x * x).get_concrete_function(tf.TensorSpec([2]))
-    assert Graph(tf.lite.TFLiteConverter.from_concrete_functions([square]).convert()).float_tensors() == 2
+def test_nasnet_of_the_usual_width_and_depth_is_keras_own():
+    ours, theirs = build_backbone("nasnet_mobile", 32, False), keras.applications.NASNetMobile((32, 32, 1), False, None)
+    assert [each.shape for each in ours.weights] == [each.shape for each in theirs.weights]
 
 
 def test_the_fusion_ratio_weighs_the_branches():

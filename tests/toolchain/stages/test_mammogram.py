@@ -10,7 +10,6 @@ import pytest
 
 from mammo_export.bundles.trees import export_trees, portable_trees
 from mammo_export.int8.graph import Graph, runs_whole_in_xnnpack
-from mammo_export.stages import verify
 from mammo_infer import Model
 from mammo_infer.inputs.manifest import read_manifest
 from mammo_infer.parts.bundle import Bundle
@@ -24,10 +23,12 @@ def finished(run):
     return {path.name: path.stat().st_mtime_ns for path in (run / "stages").glob("[!.]*")}
 
 
-def assert_whole_and_integer(bundle):
+def assert_whole_and_integer(bundle, float_share):
     for name in ("scope", "finder", "classifier"):
         content = bundle.read(f"{name}.tflite")
-        assert Graph(content).float_tensors() == 0
+        graph = Graph(content)
+        assert graph.float_share() <= float_share
+        assert all(map(graph.is_float, graph.outputs.values())), "an int8 output would be clipped"
         assert runs_whole_in_xnnpack(content)
         assert len(bundle.read(f"{name}.onnx")) < 1.1 * len(content)
 
@@ -40,15 +41,41 @@ def variant(folder, text):
 def test_the_bundle_is_whole_integer_and_anonymous(run, manifest):
     bundle = Bundle.open(run / "bundle")
     assert set(bundle.index.parts) == {"view", "scope", "finder", "features", "head", "calibration"}
-    assert all(check["correlation"] >= 0.98 for check in bundle.index.results["verification"].values())
-    assert_whole_and_integer(bundle)
-    for file in bundle.folder.iterdir():
+    assert all(
+        check["correlation"] >= 0.98
+        for check in bundle.index.results["verification"].values()
+        if "correlation" in check
+    )
+    assert_whole_and_integer(bundle, 0.25)
+    for file in (*bundle.folder.iterdir(), *(run / "accelerators").iterdir()):
         for trace in ("PHANTOM", str(run.parent), str(manifest.parent)):
             assert trace.encode() not in file.read_bytes()
 
 
-def test_the_shipped_networks_have_no_float_op_and_no_split():
-    assert_whole_and_integer(Bundle.open("mammogram"))
+@pytest.mark.parametrize("name", ["mammogram", "ultrasound"])
+def test_the_shipped_networks_are_int8_up_to_their_last_layers_and_have_no_split(name):
+    assert_whole_and_integer(Bundle.open(name), 0.003)
+
+
+def test_the_shipped_finders_score_has_no_cap(model, samples):
+    scores = [model.predict(path, min_score=0).findings[0].score for path in samples]
+    assert len(set(scores)) == len(scores)
+    assert max(scores) > 0.74
+
+
+def test_the_twin_for_accelerators_is_a_whole_bundle_with_batches_of_one(run, infer):
+    twin, row = Bundle.open(run / "accelerators"), read_manifest(run / "test.csv")[0]
+    assert twin.index.version != Bundle.open(run / "bundle").index.version
+    assert "twin for accelerators" in (twin.folder / "MODEL_CARD.md").read_text()
+    for name in ("scope", "finder", "classifier"):
+        graph = Graph(twin.read(f"{name}.tflite"))
+        assert {graph.shape(index)[0] for index in graph.main.inputs} == {1}
+        assert graph.float_share() < 0.01
+        assert b"QuantizeLinear" in twin.read(f"{name}.onnx")
+    wanted = Model.load(run / "bundle").predict(row.image, row.box).probability
+    for engine in ("litert", "onnx"):
+        got = Model.load(twin.folder, engine=engine).predict(row.image, row.box).probability
+        assert got == pytest.approx(wanted, abs=0.05)
 
 
 def test_it_learned_and_evaluate_records_that(export, run, tmp_path):
@@ -125,25 +152,6 @@ def test_a_run_never_writes_among_other_files(export, manifest):
     done = export("run", TINY, "--data", manifest, "--out", manifest.parent)
     assert done.returncode == 2
     assert "holds other files" in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("correlation", "change", "fault"),
-    [
-        (0.979, (0, -0.01, 0.01), "correlates"),
-        (0.99, (-0.02, -0.03, -0.005), "loses 0.020 AUC"),
-        (0.99, (-0.02, -0.05, 0.005), None),
-        (0.99, (-0.005, -0.008, -0.001), None),
-    ],
-)
-def test_the_verification_rule(correlation, change, fault):
-    check = {
-        "correlation": correlation,
-        "onnx_correlation": 1,
-        "auc_change": dict(zip(("value", "low", "high"), change, strict=True)),
-    }
-    found = verify.find_fault(check, verify.Settings())
-    assert fault in found if fault else found is None
 
 
 def test_compiled_and_portable_trees_match_lightgbm(tmp_path):

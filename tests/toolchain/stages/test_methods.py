@@ -45,7 +45,7 @@ gan = { epochs = 2, width = 4 }
 network = { pretrained = false, frozen = 0.05, top = [16, 16], epochs = 10, learning_rate = 2e-3 }
 qat.epochs = 0.2
 head.trials = 3
-verify = { min_correlation = 0.8, max_auc_drop = 0.2 }
+verify.max_auc_drop = 0.2
 """
 WITHOUT_TRAINING_LIBRARIES = """
 import json, sys

@@ -89,6 +89,7 @@ def _lineage(index: BundleIndex) -> dict[str, Any]:
         "version": index.version,
         "data_notes": list(notes),
         "trained_on_normals": trained_on_normals(index),
+        **next(({"imported": each["imported"]} for each in (*reports, older) if "imported" in each), {}),
         "fusion": [older.get("fusion"), *built, *searched][-1],
         "feeding": {key: fed[-1].get(key) for key in ("branches", "augment", "balance")}
         if fed

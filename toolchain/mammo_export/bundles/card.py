@@ -21,10 +21,13 @@ def model_card(index: BundleIndex) -> str:
         modality=modality,
         parts=parts,
         calibration=parts.get("calibration", {}),
-        steps=[_step_text(step) for step in [*parts["view"]["steps"], *parts["features"]["patch"]["steps"]]],
+        steps=[
+            _step_text(step) for step in [*parts["view"]["steps"], *parts["features"].get("patch", {}).get("steps", [])]
+        ],
         judges_whole=judges_whole,
         guesses_location=any(stage.get("locate") for stage in stages.values()),
-        takes_descriptors=modality.takes_descriptors and not judges_whole,
+        takes_descriptors=modality.takes_descriptors and not judges_whole and "feeding" not in parts["features"],
+        imported=_reported(index, "imported") or _reported(index, "base").get("imported"),
         needs=DescriptorNeeds(tuple(needed)) if needed is not None else None,
         stages=stages,
         stage_kinds=stage_kinds,

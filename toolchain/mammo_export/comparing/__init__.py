@@ -1,1 +1,1 @@
-"""Recipes or their variants, run side by side over folds and seeds."""
+"""Recipes or their variants over folds and seeds, or finished bundles, side by side."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mammo_export.comparing.text import comparison_text
+from mammo_export.comparing.text import comparison_text, write_comparison
 from mammo_export.data.cases import Case, read_cases
 from mammo_export.data.folds import patient_folds
 from mammo_export.data.roles import TEST, Shares, check_no_overlap, known_roles, locked_away
@@ -19,11 +19,10 @@ from mammo_export.stages import STAGES
 from mammo_export.stages.score import FIGURES, Score
 from mammo_export.workspace.contents import DATA, REPORT_FILE, DraftBundle
 from mammo_export.workspace.errors import DataError, RecipeError
-from mammo_export.workspace.files import read_json, write_json
+from mammo_export.workspace.files import read_json
 from mammo_export.workspace.run_folder import claim
 from mammo_export.workspace.settings import StageSettings
 from mammo_infer.domain.errors import UsageError
-from mammo_infer.reports.files import replacing
 
 _SCORE = "@score"
 _FOLDS = 5
@@ -64,11 +63,7 @@ def compare(
             "seeds": seeds,
             "figures": _analysed(by_variant, len(folded)),
         }
-        write_json(out / "comparison.json", results)
-        text = comparison_text(results, figures)
-        with replacing(out / "comparison.md") as draft:
-            draft.write_text(text, encoding="utf-8")
-    return text
+        return write_comparison(out, results, comparison_text(results, figures))
 
 
 def _variants(recipes: list[str]) -> dict[str, tuple[RecipeFile, Changes]]:

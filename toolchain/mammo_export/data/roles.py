@@ -24,13 +24,15 @@ MIN_PATIENTS_PER_CLASS = 3
 
 
 class Shares(StageSettings):
-    test: float = Field(0.2, ge=0, lt=1)
+    test: float = Field(default=0.2, ge=0, lt=1)
     """The share of patients who are kept for `evaluate`, where the manifests have no `split` column."""
-    held_out: float = Field(0.2, gt=0, le=1)
+    held_out: float = Field(default=0.2, gt=0, le=1)
     """The share of the rest who fit the head and the calibration. With 1, nobody is left to train on."""
-    validation: float = Field(0.2, gt=0, lt=1)
+    validation: float = Field(default=0.2, ge=0, lt=1)
     """The share of the rest who score the searches, where no row is marked `validation`."""
-    folds: Added[int] = Field(1, ge=1, le=20)
+    calibrate_on_validation: Added[bool] = False
+    """Where rows are marked `validation`, hold out those patients and no others."""
+    folds: Added[int] = Field(default=1, ge=1, le=20)
     """With more than one, the networks train on every patient, and are calibrated through copies that each left one
     fold out."""
     one_finder: Added[bool] = False
@@ -109,13 +111,19 @@ def assign_roles(cases: list[Case], settings: Shares, earlier: dict[str, str] | 
                 drawn = before + new[: math.ceil(len(new) / 2)]
             roles.update(dict.fromkeys(drawn[:count], role))
 
-    draw(HELD_OUT, settings.held_out, seen)
+    if states_validation and settings.calibrate_on_validation:
+        roles = {patient: HELD_OUT if role == VALIDATION else role for patient, role in roles.items()}
+        if not worst.keys() - roles.keys():  # some have to set the int8 ranges
+            roles = {patient: role for patient, role in roles.items() if role != HELD_OUT}
+            draw(HELD_OUT, settings.held_out)
+    else:
+        draw(HELD_OUT, settings.held_out, seen)
     if not states_validation:
         draw(VALIDATION, settings.validation)
     roles = {patient: roles.get(patient, FIT) for patient in sorted(worst)}
 
     counts = Counter((role, worst[patient] == "malignant") for patient, role in roles.items())
-    for role in (FIT, VALIDATION, HELD_OUT) if trains else (HELD_OUT,):
+    for role in (FIT, *[VALIDATION] * bool(settings.validation), HELD_OUT) if trains else (HELD_OUT,):
         for malignant, label in enumerate(("benign or normal", "malignant")):
             if (count := counts[role, bool(malignant)]) < MIN_PATIENTS_PER_CLASS:
                 remedy = "Add patients, or change the shares in the recipe's split stage"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -15,9 +15,10 @@ from mammo_export.workspace.parts import stage_modality
 from mammo_infer.domain.descriptors import NO_DESCRIPTORS, Descriptors
 from mammo_infer.domain.geometry import Box, Mapping
 from mammo_infer.domain.modality import Modality
-from mammo_infer.domain.view import Breast, View
+from mammo_infer.domain.view import Breast, Original, View
 
 VIEWS_FILE = "index.json"
+_Labelled = TypeVar("_Labelled", "Lesion", "StoredImage")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Lesion:
     normal: bool = False
     # Its box is the finder's or the breast's, and its label the image's.
     marked: bool = False
+
+    @property
+    def key(self) -> str:
+        """The same in every stage's copy of the views."""
+        return f"{Path(self.image.record['stem']).name} {[round(each, 2) for each in self.box]}"
 
     @property
     def label(self) -> str:
@@ -109,7 +115,9 @@ class StoredImage:
         mask = np.load(f"{stem}-mask.npy", mmap_mode="r")
         breast = Breast(mask, Box(*record["breast"][0]), *record["breast"][1:])
         pixels = np.load(f"{stem}.npy", mmap_mode="r")
-        return self.modality.view_class(pixels, Mapping(*record["mapping"]), Box(*record["source"]), breast)
+        kept = record.get("original")
+        original = Original(np.load(f"{stem}-original.npy", mmap_mode="r"), Mapping(*kept)) if kept else None
+        return self.modality.view_class(pixels, Mapping(*record["mapping"]), Box(*record["source"]), breast, original)
 
 
 def lesion_record(box: Box, label: str, descriptors: Descriptors = NO_DESCRIPTORS, **flags: bool) -> dict[str, Any]:
@@ -157,7 +165,7 @@ def has_three_classes(lesions: Sequence[Lesion]) -> bool:
     return {lesion.normal for lesion in lesions if not lesion.malignant} == {True, False}
 
 
-def evenly(lesions: list[Lesion], limit: int) -> list[Lesion]:
+def evenly(lesions: list[_Labelled], limit: int) -> list[_Labelled]:
     """At most `limit`, from all over the list, in the classes' proportions."""
     if len(lesions) <= limit:
         return lesions

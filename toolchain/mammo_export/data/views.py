@@ -46,6 +46,8 @@ class ViewSettings(StageSettings):
     """Classify each image as a whole, with no finder."""
     unboxed: Added[bool] = False
     """Let through a lesion that has no box, for a `label-marks` stage."""
+    originals: Added[bool] = False
+    """Also store each image's own pixels, for a model that was trained elsewhere. It takes two bytes a pixel."""
 
     @property
     def view_kind(self) -> str:

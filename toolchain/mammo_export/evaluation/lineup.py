@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-import numpy as np
-
 from mammo_export.bundles.base import base_model
 from mammo_export.data.subjects import Subject
 from mammo_export.evaluation.decisions import Answer, columns
@@ -14,7 +12,7 @@ from mammo_export.evaluation.images import answer_images
 from mammo_export.evaluation.masses import answer_masses
 from mammo_export.metrics.statistics import Estimate, auc_estimate
 from mammo_export.networks.classifier import Classifier
-from mammo_export.networks.framework import tf
+from mammo_export.networks.running import as_network
 from mammo_export.workspace.contents import BASE
 from mammo_export.workspace.progress import say
 from mammo_infer.analysis.board.timing import interleaved
@@ -89,10 +87,5 @@ def _entrants(bundle: Bundle, model: Model, folders: dict[str, Path]) -> dict[st
 
 def _in_float(model: Model, classifier: Classifier) -> _Entrant:
     whole = classifier.whole()
-    forward = tf.function(lambda patch, descriptors: whole([patch, descriptors], training=False))
-
-    def network(**inputs: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: values.numpy() for name, values in forward(**inputs).items()}
-
-    features = replace(cast(LesionNetwork, model.masses.features), network=network)
+    features = replace(cast(LesionNetwork, model.masses.features), network=as_network(whole))
     return _Entrant(model.with_masses(features=features, head=None), 4 * whole.count_params())

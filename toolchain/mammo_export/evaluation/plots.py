@@ -91,6 +91,41 @@ def search_plot(scores: list[float]) -> str:
     return _chart(draw, "Trial", "Fitness")
 
 
+def agreement_plot(pairs: np.ndarray, threshold: float) -> str:
+    def draw(axes: Any) -> None:
+        axes.plot(*pairs.T, ".", markersize=4)
+        axes.axline((threshold, threshold), slope=1, linestyle=":", color="grey")
+        axes.axhline(threshold, linewidth=0.5, color="grey")
+        axes.axvline(threshold, linewidth=0.5, color="grey")
+
+    return _chart(draw, "Probability in float", "Probability in int8")
+
+
+def layer_plot(layers: list[dict[str, Any]]) -> str:
+    def draw(axes: Any) -> None:
+        for rounded, title in ((True, "Rounded to int8"), (False, "Kept in float")):
+            some = [layer for layer in layers if layer["rounded"] == rounded]
+            axes.bar([layer["number"] for layer in some], [layer["error"] for layer in some], 1, label=title)
+        axes.legend(fontsize=7)
+
+    return _chart(draw, "Layer", "Error that int8 adds to the logit", 7)
+
+
+def pareto_plot(trials: list[dict[str, Any]], front: list[dict[str, Any]], budget: float) -> str:
+    def points(some: list[dict[str, Any]]) -> list[list[float]]:
+        return [[trial[key] for trial in some] for key in ("milliseconds", "fitness")]
+
+    def draw(axes: Any) -> None:
+        for name, marker in zip(dict.fromkeys(trial["optimizer"] for trial in trials), "ox", strict=False):
+            axes.plot(*points([trial for trial in trials if trial["optimizer"] == name]), marker, alpha=0.6, label=name)
+        axes.step(*points(front), where="post", color="black", label="Pareto front")
+        if budget:
+            axes.axvline(budget, linestyle=":", color="grey", label="Budget")
+        axes.legend(loc="lower right", fontsize=7)
+
+    return _chart(draw, "Predicted milliseconds for one mass", "Validation score", 7)
+
+
 def answer_picture(answer: Answer) -> str:
     """A given mass in its surroundings, or a whole image with its true masses in green and its marks in orange."""
     pixels, marks = (
@@ -113,8 +148,8 @@ def answer_picture(answer: Answer) -> str:
     return _uri("jpeg", cv2.imencode(".jpg", picture)[1].tobytes())
 
 
-def _chart(draw: Callable[[Any], None], across: str, up: str) -> str:
-    figure = Figure((3.6, 3.4), layout="constrained")
+def _chart(draw: Callable[[Any], None], across: str, up: str, width: float = 3.6) -> str:
+    figure = Figure((width, 3.4), layout="constrained")
     draw(figure.add_subplot(xlabel=across, ylabel=up))
     figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     return _uri("svg+xml", content.getvalue())

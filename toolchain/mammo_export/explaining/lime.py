@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 from mammo_infer.domain.descriptors import Descriptors
 from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.view import View
+from mammo_infer.parts.imported import ImportedNetwork
 from mammo_infer.preprocess.patches import cut_square, square_matrix, z_score
 from mammo_infer.tasks.masses import MassTask
 
@@ -20,23 +21,26 @@ def lime(task: MassTask, view: View, lesion: Box, descriptors: Descriptors, samp
     """Over the patch: what each superpixel adds to the logit."""
     spec = task.features.spec
     window = spec.window(view, lesion)
-    patch = cut_square(view.pixels, window, spec.size)
+    original = view.original if isinstance(task.features, ImportedNetwork) else None  # which never sees the view
+    source, window = (original.pixels, original.mapping.to_source(window)) if original else (view.pixels, window)
+    patch = cut_square(source, window, spec.size)
     parts = slic(z_score(patch), _SUPERPIXELS, compactness=0.3, sigma=1, channel_axis=None, start_label=1)
     # Parts are hidden in the view, so that preprocessing sees what it would see of such an image. 0 is the rest.
     in_view = cv2.warpAffine(
         parts.astype(np.uint8),
         square_matrix(window, spec.size),
-        view.pixels.shape[::-1],
+        source.shape[::-1],
         flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,
     )
     x, y, width, height = cv2.boundingRect(in_view)
-    inside, pixels = np.s_[y : y + height, x : x + width], np.array(view.pixels)
+    inside, pixels = np.s_[y : y + height, x : x + width], np.array(source)
 
     shown = np.random.default_rng(0).random((samples, parts.max() + 1)) > _HIDDEN
     shown[0] = shown[:, 0] = True
+    hidden = replace(view, original=original._replace(pixels=pixels)) if original else replace(view, pixels=pixels)
     logits = []
     for row in shown:
-        pixels[inside] = np.where(row[in_view[inside]], view.pixels[inside], int(patch.mean()))
-        logits.append(task.logit(replace(view, pixels=pixels), lesion, descriptors))
+        pixels[inside] = np.where(row[in_view[inside]], source[inside], int(patch.mean()))
+        logits.append(task.logit(hidden, lesion, descriptors))
     nearness = np.exp(-(((1 - shown.mean(axis=1)) / _KERNEL_WIDTH) ** 2))
     return np.asarray(Ridge().fit(shown, logits, nearness).coef_[parts])

@@ -1,32 +1,80 @@
-"""A network as float ONNX, which any provider can run. TensorRT is reported to reject TFLite's int8 zero points."""
+"""A TFLite network as float ONNX, which any provider can run."""
 
+import logging
 import os
 import tempfile
 from pathlib import Path
 
 import onnx
+import onnx.inliner
 
-from mammo_export.int8.graph import Graph
-from mammo_export.int8.onnx_weights import store_in_int8, weight_scales
+from mammo_export.int8.graph import Graph, Op
+
+_OPSET, _MAX_COPIED_BYTES = 17, 100_000_000
+_TRIP_IT = (Op.STRIDED_SLICE, Op.SLICE, Op.UNPACK, Op.GATHER, Op.SPLIT, Op.SPLIT_V)
+_GATED = "g = Add(e, one) h = Mul(x, half) y = Mul(g, h)"
+# TFLite's ops that tf2onnx leaves as they are, each with its constants and its nodes in ONNX's own notation.
+_MISSING: dict[str, tuple[dict[str, float], str]] = {
+    "TFL_RELU_0_TO_1": ({"low": 0, "high": 1}, "y = Clip(x, low, high)"),
+    "TFL_RELU_N1_TO_1": ({"low": -1, "high": 1}, "y = Clip(x, low, high)"),
+    "TFL_GELU": ({"one": 1, "half": 0.5, "root": 2**0.5}, f"s = Div(x, root) e = Erf(s) {_GATED}"),
+    "TFL_GELU_TANH": (
+        {"one": 1, "half": 0.5, "a": 0.797885, "b": 0.035677},
+        f"q = Mul(x, x) r = Mul(q, b) s = Add(r, a) t = Mul(s, x) e = Tanh(t) {_GATED}",
+    ),
+}
 
 
-def to_onnx(tflite: bytes) -> bytes:
+def to_onnx(source: Graph) -> onnx.ModelProto:
+    """With the values of the source's weights, in float."""
     import tf2onnx
 
-    # Or it copies the whole graph before each of its passes, which for EfficientNet-B7 takes over 20 GB.
-    os.environ["TF2ONNX_CATCH_ERRORS"] = "FALSE"
-    graph = Graph(tflite)
-    scales = weight_scales(graph)
+    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+    graph = source.copy()
     graph.dequantize()
+    _flatten_before_dense(graph)
+    graph.rename(list(graph.inputs), list(graph.outputs))
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "network.tflite")
-        source.write_bytes(graph.to_bytes())
-        model, _ = tf2onnx.convert.from_tflite(str(source), opset=17)
+        (file := Path(folder, "network.tflite")).write_bytes(graph.to_bytes())
+        # To skip a pass that fails, it copies the graph before each. For EfficientNet-B7 that takes 20 GB.
+        os.environ["TF2ONNX_CATCH_ERRORS"] = "FALSE"
+        if any(graph.kind(op) in _TRIP_IT for op in graph.ops) and file.stat().st_size < _MAX_COPIED_BYTES:
+            del os.environ["TF2ONNX_CATCH_ERRORS"]  # it reads any value as false
+        model, _ = tf2onnx.convert.from_tflite(str(file), opset=_OPSET)
     model.graph.name, model.graph.doc_string = "network", ""  # both held the temporary path
+    model = _with_missing_ops(model)
     _bypass_idle_reshapes(model)
     _renumber(model.graph)
-    store_in_int8(model.graph, scales)
-    return bytes(model.SerializeToString())
+    return model
+
+
+def _flatten_before_dense(graph: Graph) -> None:
+    """Where tf2onnx has to flatten a dense layer's input itself, it loses the bias."""
+    ops = []
+    for op in graph.ops:
+        if graph.kind(op) == Op.FULLY_CONNECTED and len(graph.shape(op.inputs[0])) != len(graph.shape(op.outputs[0])):
+            ops.append(graph.new_reshape(op.inputs[0], (graph.shape(op.outputs[0])[0], graph.shape(op.inputs[1])[1])))
+            op.inputs[0] = ops[-1].outputs[0]
+        ops.append(op)
+    graph.main.operators = ops
+
+
+def _with_missing_ops(model: onnx.ModelProto) -> onnx.ModelProto:
+    missing = [node for node in model.graph.node if node.op_type.startswith("TFL_")]
+    if not missing:
+        return model
+    for node in missing:
+        node.op_type += "_TANH" * any(each.name == "approximate" and each.i for each in node.attribute)
+        node.domain = "missing"
+        node.ClearField("attribute")
+    model.opset_import.append(onnx.helper.make_opsetid("missing", 1))
+    header = f'<domain: "missing", opset_import: ["": {_OPSET}]>'
+    for name, (constants, body) in _MISSING.items():
+        declared = " ".join(f"{key} = Constant <value_float = {value:f}> ()" for key, value in constants.items())
+        model.functions.append(onnx.parser.parse_function(f"{header} {name} (x) => (y) {{ {declared} {body} }}"))
+    model = onnx.inliner.inline_local_functions(model)
+    model.opset_import.remove(onnx.helper.make_opsetid("missing", 1))
+    return model
 
 
 def _bypass_idle_reshapes(model: onnx.ModelProto) -> None:

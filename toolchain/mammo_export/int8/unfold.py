@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mammo_export.int8.equalize import rejoin_gates
 from mammo_export.int8.graph import Graph, Op
 from mammo_export.networks.framework import keras, layers, tf
 from mammo_export.workspace.errors import RecipeError
@@ -20,7 +21,10 @@ _CHUNK = 8
 
 def load_folded_weights(model: keras.Model, tflite: bytes, inputs: list[np.ndarray]) -> None:
     """Each layer takes the first unused op of its kind and shape. Its BatchNorm gets the statistics of `inputs`."""
-    stored = _weights_by_op(Graph(tflite))
+    graph = Graph(tflite)
+    graph.dequantize()
+    rejoin_gates(graph)
+    stored = _weights_by_op(graph)
     norms = {
         layer.inbound_nodes[0].inbound_layers: layer
         for layer in model.layers
@@ -65,10 +69,10 @@ def _weights_by_op(graph: Graph) -> list[tuple[Any, np.ndarray, np.ndarray]]:
     for op in graph.main.operators:
         if graph.kind(op) in _LAYERS:
             kind, axes = _LAYERS[graph.kind(op)]
-            kernel = graph.real_values(op.inputs[1]).transpose(axes)
+            kernel = graph.values(op.inputs[1]).transpose(axes)
             width = graph.main.tensors[op.outputs[0]].shape[-1]
             has_bias = len(op.inputs) > 2 and op.inputs[2] >= 0
-            stored.append((kind, kernel, graph.real_values(op.inputs[2]) if has_bias else np.zeros(width, np.float32)))
+            stored.append((kind, kernel, graph.values(op.inputs[2]) if has_bias else np.zeros(width, np.float32)))
     return stored
 
 

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from mammo_export.int8.graph import Graph, Op
+from mammo_export.int8.graph import RECTIFIERS, Graph, Op
 
-_Activation = schema.ActivationFunctionType
-_RECTIFIERS = {Op.RELU: _Activation.RELU, Op.RELU6: _Activation.RELU6}
 _MAX_JOINED = 5
 # Three grids of a 7x7 kernel's taps, each centred on its middle, so that each keeps the same padding.
 _EVEN, _ODD, _ALL = slice(0, 7, 2), slice(1, 7, 2), slice(0, 7, 1)
@@ -21,9 +19,11 @@ def rewrite_loose_ops(graph: Graph) -> None:
     rewritten = []
     for op in graph.main.operators:
         kind = graph.kind(op)
-        if kind in _RECTIFIERS:
+        if graph.is_float(op.outputs[0]):
+            rewritten.append(op)
+        elif kind in RECTIFIERS:
             one = graph.new_constant(np.full(1, 64, np.int8), 1 / 64)
-            options = schema.MulOptionsT(_RECTIFIERS[kind])
+            options = schema.MulOptionsT(RECTIFIERS[kind])
             rewritten.append(graph.new_op(Op.MUL, [op.inputs[0], one], op.outputs[0], options))
         elif kind == Op.CONCATENATION:
             rewritten += _narrow_concatenations(graph, op)

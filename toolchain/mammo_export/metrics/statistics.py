@@ -13,6 +13,7 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
 RESAMPLES = 2000
+NEAR_CHANCE = 0.6  # an AUC
 # Resampling fewer patients understates the doubt. So do resamples that often lack an outcome: 1% do with five of it.
 _MIN_PATIENTS, _MAX_UNDEFINED = 10, 0.01
 _NARROWEST = 0.001  # a printed figure's last digit
@@ -92,6 +93,20 @@ def _auc_difference(labels: np.ndarray, scores: np.ndarray, reference: np.ndarra
 def auc_gain(labels: np.ndarray, scores: np.ndarray, reference: np.ndarray, patients: Patients) -> Estimate | None:
     """The AUC of `scores` less that of `reference`, on the same resamples."""
     return estimate(_auc_difference(labels, scores, reference), patients, if_constant=NEVER_VARIES)
+
+
+def paired_test(first: Statistic, second: Statistic, patients: Patients) -> tuple[Estimate | None, float | None]:
+    """The first less the second, and a two-tailed p from the same resamples. With no interval, there is no p."""
+
+    def difference(rows: np.ndarray) -> float:
+        return first(rows) - second(rows)
+
+    figure = estimate(difference, patients, if_constant=NEVER_VARIES)
+    if not figure or figure.get("no_interval") == TOO_FEW:
+        return figure, None
+    values = _resampled(difference, patients)
+    tail = min((values <= 0).sum(), (values >= 0).sum())
+    return figure, min(2 * float(tail + 1) / float(np.isfinite(values).sum() + 1), 1)
 
 
 def auc_change(labels: np.ndarray, scores: np.ndarray, reference: np.ndarray, patients: Patients) -> Estimate | None:

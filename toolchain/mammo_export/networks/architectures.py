@@ -3,34 +3,43 @@
 from mammo_export.networks.framework import keras, layers, tf
 from mammo_export.networks.timm import conv, norm, norm_relu, stem_pool
 
+USUAL_WIDTH, FULL_DEPTH = 32, 4
 # Filters, blocks and stride of each stage after the first.
 _MOBILENET_STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1))
+# The cell that NASNetMobile ends with, at each depth.
+_NASNET_ENDS = ("normal_concat_3", "normal_concat_6", "normal_concat_9", "normal_concat_12")
 
 
-def inverted_residual(x: tf.Tensor, name: str, filters: int, stride: int = 1) -> tf.Tensor:
-    y = norm_relu(conv(x, f"{name}.conv_pw", 6 * x.shape[-1]), f"{name}.bn1", 6)
+def inverted_residual(x: tf.Tensor, name: str, filters: int, stride: int = 1, width: int = USUAL_WIDTH) -> tf.Tensor:
+    hidden = max(round(6 * x.shape[-1] * width / USUAL_WIDTH / 8), 1) * 8
+    y = norm_relu(conv(x, f"{name}.conv_pw", hidden), f"{name}.bn1", 6)
     y = norm_relu(conv(y, f"{name}.conv_dw", None, 3, stride), f"{name}.bn2", 6)
     y = norm(conv(y, f"{name}.conv_pwl", filters), f"{name}.bn3")
     return layers.Add(name=f"{name}.add")([x, y]) if stride == 1 and x.shape[-1] == filters else y
 
 
-def mobilenet_v2_stages(x: tf.Tensor, stages: int) -> tf.Tensor:
+def mobilenet_v2_stages(x: tf.Tensor, stages: int, width: int = USUAL_WIDTH) -> tf.Tensor:
     x = norm_relu(conv(x, "conv_stem", 32, 3, 2), "bn1", 6)
     x = norm_relu(conv(x, "blocks.0.0.conv_dw", None, 3), "blocks.0.0.bn1", 6)
     x = norm(conv(x, "blocks.0.0.conv_pw", 16), "blocks.0.0.bn2")
     for stage, (filters, blocks, stride) in enumerate(_MOBILENET_STAGES[:stages], 1):
         for block in range(blocks):
-            x = inverted_residual(x, f"blocks.{stage}.{block}", filters, 1 if block else stride)
+            x = inverted_residual(x, f"blocks.{stage}.{block}", filters, 1 if block else stride, width)
     return x
 
 
-def mobilenet_v2(x: tf.Tensor) -> tf.Tensor:
-    return norm_relu(conv(mobilenet_v2_stages(x, len(_MOBILENET_STAGES)), "conv_head", 1280), "bn2", 6)
+def mobilenet_v2(x: tf.Tensor, width: int = USUAL_WIDTH, depth: int = FULL_DEPTH) -> tf.Tensor:
+    """Its width is that inside each block. Each step down in depth leaves out a stage, and the last widening."""
+    x = mobilenet_v2_stages(x, len(_MOBILENET_STAGES) - FULL_DEPTH + depth, width)
+    return norm_relu(conv(x, "conv_head", 1280), "bn2", 6) if depth == FULL_DEPTH else x
 
 
-def mobilenet_v2_short(x: tf.Tensor) -> tf.Tensor:
-    """Without the last block and the widening after it, which hold two fifths of the weights."""
-    return mobilenet_v2_stages(x, len(_MOBILENET_STAGES) - 1)
+def nasnet_mobile(x: tf.Tensor, width: int = USUAL_WIDTH, depth: int = FULL_DEPTH) -> tf.Tensor:
+    from tf_keras.src.applications.nasnet import NASNet  # NASNetMobile fixes its width
+
+    filters = 96 * max(round(11 * width / USUAL_WIDTH), 1)
+    whole = NASNet(tuple(x.shape[1:]), filters, 4, 32, False, include_top=False, weights=None, input_tensor=x)
+    return whole.output if depth == FULL_DEPTH else layers.ReLU()(whole.get_layer(_NASNET_ENDS[depth - 1]).output)
 
 
 def resnet50(x: tf.Tensor) -> tf.Tensor:
@@ -72,7 +81,7 @@ def vgg(x: tf.Tensor, depth: int) -> tf.Tensor:
     return x
 
 
-def multi_kernel(x: tf.Tensor, width: int = 32) -> tf.Tensor:
+def multi_kernel(x: tf.Tensor, width: int = USUAL_WIDTH) -> tf.Tensor:
     """The grey-wolf paper's 30 convolutions, built from its text. The last have 16 times `width` filters."""
 
     def unit(x: tf.Tensor, name: str, filters: int, kernel: int, stride: int = 1) -> tf.Tensor:
@@ -95,7 +104,7 @@ def convolutional_top(x: tf.Tensor, filters: list[int]) -> tf.Tensor:
     return x
 
 
-def small_cnn(x: tf.Tensor, width: int = 32) -> tf.Tensor:
+def small_cnn(x: tf.Tensor, width: int = USUAL_WIDTH) -> tf.Tensor:
     """The ultrasound paper's three blocks."""
     for block in range(3):
         x = layers.MaxPool2D(2)(layers.ReLU()(conv(x, f"conv{block}", width << block, 3, bias=True)))

@@ -7,12 +7,12 @@ from functools import cache, partial
 from pydantic import Field, PositiveInt
 
 from mammo_export.networks import architectures, dinov2, efficientnet, inception, timm
+from mammo_export.networks.architectures import FULL_DEPTH, USUAL_WIDTH
 from mammo_export.networks.devices import mixed_precision, trains_on_cpu_with_bfloat16
 from mammo_export.networks.framework import keras, layers, tf
+from mammo_export.networks.weights import inherit
 from mammo_export.workspace.errors import RecipeError
 from mammo_export.workspace.settings import Added, Described
-
-_USUAL_WIDTH = 32
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,25 @@ class Backbone:
     cost: float  # of training, against MobileNetV2's
     gains_from_bfloat16: bool = False  # depthwise convolutions are slower in it
     takes_width: bool = False
+    takes_depth: bool = False
     quantizable: bool = True
 
+    def options(self, layout: "Layout") -> dict[str, int]:
+        """Those that it takes, and that differ from the usual."""
+        taken = {"width": self.takes_width, "depth": self.takes_depth}
+        return {name: value for name, value in layout.model_dump(exclude_defaults=True).items() if taken.get(name)}
+
     def cost_with(self, layout: "Layout") -> float:
-        return self.cost * (layout.width / _USUAL_WIDTH if self.takes_width else 1) ** 1.5
+        return self.cost * (layout.width / USUAL_WIDTH if self.takes_width else 1) ** 1.5
 
 
 class Layout(Described):
     """How a backbone differs from its entry in the table."""
 
-    width: Added[int] = Field(default=_USUAL_WIDTH, ge=1, le=128)
-    """The first filters of `multi_kernel` or `small_cnn`."""
+    width: Added[int] = Field(default=USUAL_WIDTH, ge=1, le=128)
+    """The first filters of `multi_kernel` or `small_cnn`. Of `mobilenet_v2` or `nasnet_mobile`, 16 is half as wide."""
+    depth: Added[int] = Field(default=FULL_DEPTH, ge=1, le=FULL_DEPTH)
+    """Less leaves out the last stages of `mobilenet_v2` or `nasnet_mobile`."""
     top: Added[list[PositiveInt]] = []
     """The filters of each new convolution above the backbone."""
 
@@ -48,9 +56,15 @@ def _from_keras(application: str, cost: float, min_size: int = 32) -> Backbone:
 
 _MOBILENET_WEIGHTS = _from_hub("timm/mobilenetv2_100.ra_in1k")
 BACKBONES = {
-    "mobilenet_v2": Backbone(architectures.mobilenet_v2, _MOBILENET_WEIGHTS, 1),
-    "mobilenet_v2_short": Backbone(architectures.mobilenet_v2_short, _MOBILENET_WEIGHTS, 0.9),
-    "nasnet_mobile": _from_keras("NASNetMobile", 3.3),
+    "mobilenet_v2": Backbone(architectures.mobilenet_v2, _MOBILENET_WEIGHTS, 1, takes_width=True, takes_depth=True),
+    "mobilenet_v2_short": Backbone(partial(architectures.mobilenet_v2, depth=3), _MOBILENET_WEIGHTS, 0.9),
+    "nasnet_mobile": Backbone(
+        architectures.nasnet_mobile,
+        partial(architectures.load_keras_weights, application="NASNetMobile"),
+        3.3,
+        takes_width=True,
+        takes_depth=True,
+    ),
     "xception": _from_keras("Xception", 8, min_size=71),
     "densenet121": Backbone(architectures.densenet121, _from_hub("timm/densenet121.tv_in1k"), 3, True),
     "resnet50": Backbone(architectures.resnet50, _from_hub("timm/resnet50.a1_in1k"), 5, True),
@@ -84,13 +98,15 @@ def build_backbone(
     backbone, layout = BACKBONES[name], layout or Layout()
     patch = keras.Input((size, size, 1), name="patch")
     with mixed_precision(allow_bfloat16 and backbone.gains_from_bfloat16 and trains_on_cpu_with_bfloat16()):
-        feature_map = backbone.build(patch, **{"width": layout.width} if backbone.takes_width else {})
+        feature_map = backbone.build(patch, **backbone.options(layout))
         topped = architectures.convolutional_top(feature_map, layout.top)
     model = keras.Model(patch, layers.GlobalAveragePooling2D(name="features", dtype="float32")(topped))
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.9  # Keras's 0.9997 for NASNet would keep ImageNet's statistics for good
-    if pretrained:
+    if pretrained and backbone.load_imagenet and backbone.options(layout):
+        inherit(keras.Model(patch, feature_map), build_backbone(name, 32, pretrained=True))
+    elif pretrained:
         _load_imagenet(name, keras.Model(patch, feature_map))
     return model
 

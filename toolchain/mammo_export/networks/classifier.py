@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from mammo_export.networks.backbones import Layout, build_backbone
 from mammo_export.networks.framework import keras, layers, tf
 from mammo_export.networks.input_settings import InputSettings
@@ -28,7 +26,7 @@ class FusionShape(NamedTuple):
 
 
 class Fusion:
-    """The layers above the backbone. They are kept loose because tfmot rejects a model inside a model."""
+    """The layers above the backbone. They are kept loose, so that they also make one flat model with it."""
 
     def __init__(
         self,
@@ -78,16 +76,6 @@ class Fusion:
         """A ReLU layer that is all zeros gets no gradient, and so stays that way."""
         if unused := self._unused():
             unused.set_weights([0 * weights for weights in unused.get_weights()])
-
-    def revive_unused_branch(self) -> None:
-        """Give it values, and cut it off at the joint layer instead. XNNPACK takes no int8 scale for all zeros."""
-        if unused := self._unused():
-            unused.kernel.assign(np.full(unused.kernel.shape, 0.1 / unused.kernel.shape[0]))
-            unused.bias.assign(np.ones(unused.bias.shape))
-            edge, joint = self.shape.image_units, self._joint[1]
-            kernel = joint.kernel.numpy()
-            kernel[slice(edge) if unused is self._embedding else slice(edge, None)] = 0
-            joint.kernel.assign(kernel)
 
     def _unused(self) -> layers.Dense | None:
         return {"image": self._descriptors[0], "descriptors": self._embedding}.get(self.input_settings.branches)

@@ -1,4 +1,4 @@
-"""EfficientNet B0 to B7 (Tan and Le 2019), from layers that tfmot can quantize."""
+"""EfficientNet B0 to B7 (Tan and Le 2019)."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""TensorFlow and tf-keras, imported quietly. tfmot takes only tf-keras models."""
+"""TensorFlow and tf-keras, imported quietly."""
 
 import ctypes
 import gc
@@ -20,7 +20,6 @@ if platform.libc_ver()[0] == "glibc":  # keep freed memory, or a third of each s
 gc.disable()  # the collector would take a third of the import's time, on objects that all stay
 with stderr_to():
     import tensorflow as tf
-    import tensorflow_model_optimization as tfmot
     import tf_keras as keras
 gc.freeze()
 gc.enable()
@@ -31,7 +30,7 @@ layers = keras.layers
 
 keras.backend.experimental.enable_tf_random_generator()  # dropout then has a state that a checkpoint can hold
 
-__all__ = ["keras", "layers", "start_afresh", "tf", "tfmot"]
+__all__ = ["keras", "layers", "start_afresh", "tf"]
 
 
 def start_afresh(seed: int) -> None:

@@ -23,7 +23,6 @@ from mammo_infer.domain.view import MIN_WHOLE_SIDE
 from mammo_infer.modalities import DEFAULT_MODALITY, modality_named
 from mammo_infer.modalities.reading import read_as
 from mammo_infer.parts.bundle import Bundle
-from mammo_infer.parts.classifier import FeatureSettings
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def plan(
     kinds: StageKinds,
     variant: Changes | None = None,
 ) -> tuple[RecipeRun, str]:
-    def checked(*modes: Mode) -> Recipe:
+    def in_modes(*modes: Mode) -> Recipe:
         changed = written
         for mode in modes:
             if not (changes := written.modes.get(mode)):
@@ -78,10 +77,10 @@ def plan(
     plain = check_recipe(written, title, kinds)  # a slip is one even in a stage that the mode leaves out
     modes = start.modes
     viewing = plain.settings_of(ViewSettings) or ViewSettings()
-    recipe, open_base = checked(*modes), cache(partial(start.open, viewing.modality))
+    recipe, open_base = in_modes(*modes), cache(partial(start.open, viewing.modality))
     if modes and open_base().shared_parts["view"].kind != viewing.view_kind:
         raise RecipeError(f"{title} does not suit the bundle to start from; use the '{start.suitable_recipe()}' recipe")
-    if "fine-tune" in modes and not open_base().mass_parts["features"].settings(FeatureSettings).backbone:
+    if "fine-tune" in modes and not open_base().mass_parts["features"].spec.get("backbone"):
         raise RecipeError("the bundle to start from has no network to fine-tune; run its recipe on all of the data")
 
     need, roles = None, {}
@@ -91,7 +90,7 @@ def plan(
             need = _need_for_marks([case for case in cases if roles[case.patient] != TEST], roles)
     if need:
         modes = [*(modes or cast(list[Mode], ["fine-tune"])), "breast-labels"]
-        recipe = checked(*modes)
+        recipe = in_modes(*modes)
     base = open_base() if recipe.reads(BASE) else None
     recipe = replace(
         recipe, about=recipe.about | {"name": bundle_name(written, modes, base.index.name if base else None)}

@@ -47,8 +47,12 @@ class Recipe:
 
     def origin(self, stage: Stage) -> Stage:
         """The stage that first built the network which this one trains further, searches or quantizes."""
+        return self.lineage(stage)[0]
+
+    def lineage(self, stage: Stage) -> list[Stage]:
+        """From its origin to itself."""
         earlier = next((stage.inputs[role] for role in ("start", "student", "finder") if role in stage.inputs), None)
-        return self.origin(self[earlier]) if earlier else stage
+        return [*(self.lineage(self[earlier]) if earlier else []), stage]
 
     def __getitem__(self, name: str) -> Stage:
         return next(stage for stage in self.stages if stage.name == name)
@@ -61,7 +65,11 @@ def check_recipe(written: RecipeFile, title: str, kinds: StageKinds) -> Recipe:
         if name not in written.without:
             with _blaming(title, name):
                 stages[name] = _stage(name, table, written, kinds)
-    recipe = Recipe(written.model_dump(include={"name", "version", "seed", "data_notes"}), in_order(stages, title))
+    about = written.model_dump(include={"name", "version", "seed", "data_notes"})
+    return checked(Recipe(about, in_order(stages, title)), title)
+
+
+def checked(recipe: Recipe, title: str) -> Recipe:
     for stage in recipe.stages:
         with _blaming(title, stage.name):
             _check_inputs(stage, recipe)

@@ -13,10 +13,12 @@ from typing import Any
 from mammo_export.bundles.base import base_key, store_base
 from mammo_export.data.cases import Case, save_cases
 from mammo_export.data.checksums import remembered_checksums, rows_digest
+from mammo_export.outside.model import OutsideModel, store_models
 from mammo_export.runner.migration import digest_aliases
 from mammo_export.runner.recipe import Recipe
 from mammo_export.runner.stage import Stage
-from mammo_export.workspace.contents import BASE, DATA, NEGATIVES
+from mammo_export.workspace.contents import BASE, DATA, MODELS, NEGATIVES
+from mammo_export.workspace.errors import RecipeError
 from mammo_export.workspace.files import write_json
 from mammo_export.workspace.parallel import result_of, submit
 from mammo_export.workspace.progress import say
@@ -33,6 +35,7 @@ class RecipeRun:
     base: Bundle | None = None
     test_patients: set[str] = field(default_factory=set)
     negatives: list[Case] = field(default_factory=list)
+    models: list[OutsideModel] = field(default_factory=list)
     title: str = ""
     folders: dict[str, Path] = field(default_factory=dict)
 
@@ -47,6 +50,11 @@ class RecipeRun:
         if self.recipe.reads(NEGATIVES):
             sizes = list(Counter(case.manifest for case in self.negatives).values())
             self.folders[NEGATIVES] = _store_rows(work, NEGATIVES, self.negatives, set(), sizes)
+        if self.recipe.reads(MODELS):
+            if not self.models:
+                raise RecipeError(f"the recipe reads {MODELS}, so it needs a model; give one with --teacher")
+            described = [model.description() for model in self.models]
+            self.folders[MODELS] = finish(folder_for(work, MODELS, described), partial(store_models, self.models))
         self.folders["recipe"] = finish(
             folder_for(work, "recipe", written), lambda folder: write_json(folder / "recipe.json", written)
         )

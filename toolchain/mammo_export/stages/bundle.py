@@ -1,5 +1,6 @@
 """Gather the parts and reports of earlier stages into a bundle."""
 
+import shutil
 from pathlib import Path
 
 from mammo_export.bundles.sealing import gather_parts, seal, version_of
@@ -7,7 +8,7 @@ from mammo_export.data.cases import CLASSES
 from mammo_export.runner.recipe import Recipe
 from mammo_export.runner.stage import Stage
 from mammo_export.stages.shared import check_reads_the_selection
-from mammo_export.workspace.contents import REPORT_FILE, DraftBundle, WrittenRecipe
+from mammo_export.workspace.contents import ACCELERATORS, REPORT_FILE, DraftBundle, WrittenRecipe
 from mammo_export.workspace.files import read_json
 from mammo_export.workspace.parts import modality_of_view
 from mammo_export.workspace.settings import StageSettings
@@ -22,6 +23,9 @@ class AssembleBundle(Stage[StageSettings]):
     def run(self, out: Path, recipe: WrittenRecipe, **stages: Path) -> None:
         written = read_json(recipe / "recipe.json")
         parts = gather_parts(stages.values(), out)
+        for folder in stages.values():
+            if (folder / ACCELERATORS).is_dir():
+                shutil.copytree(folder / ACCELERATORS, out / ACCELERATORS, dirs_exist_ok=True)
         reports = {
             name: read_json(folder / REPORT_FILE) for name, folder in stages.items() if (folder / REPORT_FILE).exists()
         }

@@ -13,7 +13,7 @@ from mammo_export.workspace.pool import FOLD_MARK
 from mammo_export.workspace.settings import StageSettings
 
 # These inputs hold no weights, so every fold shares them.
-_SHARED = {"views", "preprocessing"}
+_SHARED = {"views", "preprocessing", "soft_labels"}
 
 
 def with_folds(recipe: Recipe, split: Stage[Shares]) -> Recipe:

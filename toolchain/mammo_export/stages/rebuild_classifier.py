@@ -74,7 +74,7 @@ def _rebuilt(base: Path, lesions: list[Lesion], seed: int) -> Classifier:
     drawn, patches = LesionSampler(lesions, exported.spec, input_settings).draw(rng, _SAMPLE)
     descriptors, whole = lesion_targets(drawn, input_settings, rng)[1], classifier.whole()
     load_folded_weights(whole, part.read("tflite"), [patches, descriptors])
-    flips = len(exported.spec.flips)
+    flips = len(exported.spec.flips)  # a stored network may take only that many at a time
     chunks = [
         (patches[start : start + flips], descriptors[start : start + flips]) for start in range(0, _SAMPLE, flips)
     ]

@@ -69,13 +69,16 @@ class Settings(TrainingSettings):
         if self.variables == "training":
             first = round(10 * math.log10(self.learning_rate)), start.image_dropout, 0
             problem = replace(problem, bounds=_TRAINING_BOUNDS, start=first)
+        return self.optimizer_for(problem)
+
+    def optimizer_for(self, problem: Problem) -> Optimizer:
         return (
             SimplifiedSwarm(problem, self.sources) if self.optimizer == "sso" else OPTIMIZERS[self.optimizer](problem)
         )
 
 
 @dataclass(frozen=True)
-class _Trial:
+class FusionTrial:
     """Small enough to send to a worker, which reads the features from the run's folder."""
 
     settings: Settings
@@ -85,6 +88,15 @@ class _Trial:
     three_classes: bool
     epoch: int
     start: FusionShape
+
+    @classmethod
+    def above(cls, classifier: Classifier, settings: Settings, views: Path, cache: Path) -> "FusionTrial":
+        first = classifier.fusion
+        sampler = LesionSampler(load_lesions(views, [FIT]), classifier.patch, first.input_settings)
+        trial = cls(settings, views, cache, first.input_settings, first.three_classes, sampler.epoch, first.shape)
+        if not (cache / "drawn.npy").exists():
+            _cache_features(classifier, sampler, trial)
+        return trial
 
     def meaning(self, point: np.ndarray) -> tuple[FusionShape, dict[str, Any]]:
         """The layers, and the settings that differ from the stage's."""
@@ -139,21 +151,10 @@ class SearchFusion(Stage[Settings]):
 
     def run(self, out: Path, views: Views, student: FloatClassifier) -> None:
         classifier = Classifier.load(student)
-        first = classifier.fusion
-        sampler = LesionSampler(load_lesions(views, [FIT]), classifier.patch, first.input_settings)
-        trial = _Trial(
-            self.settings,
-            views,
-            out / CHECKPOINTS,
-            first.input_settings,
-            first.three_classes,
-            sampler.epoch,
-            first.shape,
+        trial = FusionTrial.above(classifier, self.settings, views, out / CHECKPOINTS)
+        history = search(
+            self.settings.build_optimizer(classifier.fusion.shape), trial, self.settings.trials, out / TRIALS_FILE
         )
-        if not (trial.cache / "drawn.npy").exists():
-            _cache_features(classifier, sampler, trial)
-
-        history = search(self.settings.build_optimizer(first.shape), trial, self.settings.trials, out / TRIALS_FILE)
         best, score = max(history, key=lambda tried: tried[1])
         fusion = trial.trained(best)
         replace(classifier, fusion=fusion).save(out)
@@ -179,7 +180,7 @@ def _validation_lesions(views: Path) -> list[Lesion]:
     return without_crops(load_lesions(views, [VALIDATION]))
 
 
-def _cache_features(classifier: Classifier, sampler: LesionSampler, trial: _Trial) -> None:
+def _cache_features(classifier: Classifier, sampler: LesionSampler, trial: FusionTrial) -> None:
     trial.cache.mkdir(exist_ok=True)
     rng, batch = np.random.default_rng(trial.settings.seed), trial.settings.batch
     starts = range(0, trial.settings.copies * sampler.epoch, batch)

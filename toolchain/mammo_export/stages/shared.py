@@ -14,7 +14,8 @@ def patch_cost(stage: Stage, work: Workload, recipe: Recipe) -> tuple[float, int
     origin = recipe.origin(stage)
     if "preprocessing" in origin.inputs:
         choice = recipe[origin.inputs["preprocessing"]].settings
-        cost = BACKBONES[origin.settings.backbone].cost_with(origin.settings)
+        is_chosen = isinstance(origin.settings, Layout)  # or else a search will choose
+        cost = BACKBONES[origin.settings.backbone].cost_with(origin.settings) if is_chosen else 1
         return cost * (choice.size / 128) ** 2, 4 if choice.augment == "flips" else 1
     assert work.base
     stored = work.base.mass_parts["features"].settings(FeatureSettings)

@@ -68,6 +68,8 @@ class SplitPatients(Stage[Shares]):
     def check(self, recipe: Recipe) -> None:
         if self.settings.held_out == 1 and any(stage.trains for stage in recipe.stages):
             raise RecipeError("`held_out` must be less than 1, or no patient is left to train on")
+        if not self.settings.validation and any(stage.trains for stage in recipe.stages):
+            raise RecipeError("`validation` must be more than 0, or no patient is left to score the training")
 
     def expand(self, recipe: Recipe) -> Recipe:
         return with_folds(recipe, self) if self.settings.fold_count else recipe

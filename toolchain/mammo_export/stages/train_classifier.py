@@ -37,15 +37,23 @@ from mammo_export.training.preprocessing import read_choice
 from mammo_export.training.schedule import Validation
 from mammo_export.training.scoring import logits_by_set
 from mammo_export.training.targets import SIDE_COLUMNS, lesion_targets, side_targets
-from mammo_export.workspace.contents import REPORT_FILE, FloatClassifier, GanGenerator, Preprocessing, Views
+from mammo_export.workspace.contents import (
+    REPORT_FILE,
+    SOFT_LABELS_FILE,
+    FloatClassifier,
+    GanGenerator,
+    Preprocessing,
+    SoftLabels,
+    Views,
+)
 from mammo_export.workspace.errors import DataError, RecipeError
-from mammo_export.workspace.files import write_json
+from mammo_export.workspace.files import read_json, write_json
 from mammo_export.workspace.progress import say
 from mammo_export.workspace.settings import Added
 from mammo_infer.domain.descriptors import NO_DESCRIPTORS
 
 _MAX_VALIDATED = 256
-_BUILDING = {"backbone", "pretrained", "fusion", "bfloat16", "width", "top", "locate"}
+BUILDING_SETTINGS = {"backbone", "pretrained", "fusion", "bfloat16", "width", "depth", "top", "locate"}
 
 
 class Settings(Layout, DistillationSettings):
@@ -83,7 +91,7 @@ class Settings(Layout, DistillationSettings):
 
 
 class TrainClassifier(Stage[Settings]):
-    """Trains a classifier: a new one, or its `start` further. With a `teacher`, it is distilled from that one."""
+    """Trains a classifier: a new one, or its `start` further. A `teacher` or `soft_labels` distils it."""
 
     kind, makes, revision = "train-classifier", FloatClassifier, 1
     trains = True
@@ -96,11 +104,13 @@ class TrainClassifier(Stage[Settings]):
         start: FloatClassifier | None = None,
         teacher: FloatClassifier | None = None,
         generator: GanGenerator | None = None,
+        soft_labels: SoftLabels | None = None,
     ) -> None:
         settings = self.settings
         start_afresh(settings.seed)
         training = load_lesions(views, settings.patients)
         unseen = [] if VALIDATION in settings.patients else without_crops(load_lesions(views, [VALIDATION]))
+        taught = read_json(soft_labels / SOFT_LABELS_FILE) if soft_labels else None
         with training_devices():
             student = Classifier.load(start) if start else _untrained(settings, preprocessing, training)
             _freeze(student, settings)
@@ -118,7 +128,8 @@ class TrainClassifier(Stage[Settings]):
                 if painter:
                     some = slice(math.ceil(settings.batch * settings.generated_share))
                     patches[some] = painter.paint(patches[some], classes[some], rng)
-                return patches, places, classes, descriptors, side_targets(lesions)
+                told = [np.array([taught[each.key] for each in lesions], np.float32)] if taught else []
+                return patches, places, classes, descriptors, side_targets(lesions), *told
 
             models = [*student.models().values(), *([describer] if describer else [])]
             epoch = math.ceil(sampler.epoch / settings.batch)
@@ -150,12 +161,20 @@ class TrainClassifier(Stage[Settings]):
         settings, origin = self.settings, recipe.origin(self)
         if not self.inputs.keys() & {"preprocessing", "start"}:
             raise RecipeError("it needs a 'preprocessing' input, or a 'start' that is a trained classifier")
+        if {"teacher", "soft_labels"} <= self.inputs.keys():
+            raise RecipeError("it learns from a 'teacher' or from 'soft_labels', not from both")
+        if "soft_labels" in self.inputs and recipe[self.inputs["soft_labels"]].inputs["views"] != self.inputs["views"]:
+            raise RecipeError("its 'soft_labels' must be of the same 'views' stage as its own")
         if settings.patience and VALIDATION in settings.patients:
             raise RecipeError("`patience` watches the validation patients, so they can't be among its `patients`")
-        if "start" in self.inputs and (fixed := settings.model_fields_set & _BUILDING):
+        if "start" in self.inputs and (fixed := settings.model_fields_set & BUILDING_SETTINGS):
             raise RecipeError(f"`{min(fixed)}` comes from its 'start'; set it in the stage that builds the network")
-        if "width" in settings.model_fields_set and not BACKBONES[settings.backbone].takes_width:
-            raise RecipeError(f"{settings.backbone} has no `width`")
+        for name, takes in (
+            ("width", BACKBONES[settings.backbone].takes_width),
+            ("depth", BACKBONES[settings.backbone].takes_depth),
+        ):
+            if name in settings.model_fields_set and not takes:
+                raise RecipeError(f"{settings.backbone} has no `{name}`")
         for role, pair in (
             ("generator", "a GAN and the classifier that it paints for"),
             ("teacher", "a teacher and its student"),

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
 from pydantic import Field
 
 from mammo_export.data.roles import FIT, HELD_OUT, VALIDATION
 from mammo_export.data.store import load_images, load_lesions, load_whole_images
-from mammo_export.int8.convert import export_network
+from mammo_export.int8.export import Int8Settings, quantize
+from mammo_export.int8.float_graph import from_keras
+from mammo_export.int8.job import Job
 from mammo_export.networks.framework import keras, start_afresh, tf
 from mammo_export.networks.scope import build_scope_network
 from mammo_export.runner.recipe import Recipe
@@ -84,10 +85,9 @@ class TrainScope(Stage[Settings]):
             out,
         )
 
-        rng = np.random.default_rng(settings.seed)
-        files = export_network(
-            model, ["kind"], [{"thumbnail": sampler.draw(rng, 2)[0]} for _ in range(100)], out, "scope"
-        )
+        exact = from_keras(model, {"thumbnail": model.input_shape[1:]}, ["kind"])
+        job = Job(exact, lambda rng, count: {"thumbnail": sampler.draw(rng, count)[0]})
+        files = quantize(job, Int8Settings(seed=settings.seed)).write(out, "scope")
         write_part(out, "scope", {"kind": kind, "size": settings.size, "files": files})
         _check_on_held_out(settings, out, views)
 

@@ -5,25 +5,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from pydantic import Field
+from msgspec import structs
 
-from mammo_export.bundles.sealing import seal_with_known_answers
-from mammo_export.data.descriptor_sets import DESCRIPTOR_SETS, given_sets
+from mammo_export.bundles.sealing import seal, seal_with_known_answers, version_of
+from mammo_export.data.descriptor_sets import given_sets
 from mammo_export.data.roles import HELD_OUT
-from mammo_export.data.store import StoredImage, labels_of, load_lesions, load_whole_images, without_crops
-from mammo_export.metrics.detection import Marks, sensitivity_at
-from mammo_export.metrics.statistics import auc, auc_change
+from mammo_export.data.store import evenly, load_lesions, load_whole_images, without_crops
+from mammo_export.evaluation.verification import Limits, Verification, faults
 from mammo_export.networks.classifier import Classifier
 from mammo_export.networks.finder import load_finder
+from mammo_export.networks.running import as_network
+from mammo_export.outside.model import load_fed_model
 from mammo_export.runner.recipe import Recipe
 from mammo_export.runner.stage import Stage
 from mammo_export.runner.workload import Workload
-from mammo_export.training.scoring import logits_by_set
 from mammo_export.workspace.contents import (
+    ACCELERATORS,
     PUBLISH,
     REPORT_FILE,
     DraftBundle,
+    FedModel,
     FloatClassifier,
     FloatFinder,
     Measurements,
@@ -31,31 +32,20 @@ from mammo_export.workspace.contents import (
 )
 from mammo_export.workspace.errors import ExportError
 from mammo_export.workspace.files import write_json
-from mammo_export.workspace.progress import progress, say
-from mammo_export.workspace.settings import StageSettings
+from mammo_export.workspace.progress import say
 from mammo_infer.analysis.model import Model
 from mammo_infer.parts.bundle import Bundle
-from mammo_infer.parts.finder import Finder
-from mammo_infer.preprocess.patches import breast_canvas
-from mammo_infer.tasks.masses import MassTask
 
-_NEXT_STEP = {
-    "classifier": "Raise `epochs` in the recipe's quantize-classifier stage, or lower its `learning_rate`",
-    "finder": "Raise `epochs` in the recipe's quantize-finder stage",
-}
+_MAX_LESIONS, _MAX_IMAGES = 1000, 100
 
 
-class Settings(StageSettings):
-    min_correlation: float = Field(0.98, ge=-1, le=1)
-    """It fails if logits or heat maps correlate less than this with the float ones."""
-    max_auc_drop: float = Field(0.01, ge=0)
-    """It fails if int8 loses more AUC than this, with a 95% interval that excludes zero."""
+class Verify(Stage[Limits]):
+    """Compares the bundle's answers with its float networks' on held-out patients, and publishes it if they agree.
 
+    It also publishes the bundle's twin for accelerators, whose card says how that one compared.
+    """
 
-class Verify(Stage[Settings]):
-    """Compares the bundle with its float networks on held-out patients, and publishes it if they agree."""
-
-    kind, makes, revision = "verify", Measurements, 1
+    kind, makes, revision = "verify", Measurements, 2
 
     def run(
         self,
@@ -64,96 +54,53 @@ class Verify(Stage[Settings]):
         bundle: DraftBundle,
         student: FloatClassifier | None = None,
         finder: FloatFinder | None = None,
+        model: FedModel | None = None,
     ) -> None:
-        litert, onnx = (Model.load(bundle, engine=engine, trust_bundle=True) for engine in ("litert", "onnx"))
-        ours, theirs = litert.masses, onnx.masses
-        checks = _compare_classifiers(Classifier.load(student), ours, theirs, views) if student else {}
-        if finder and ours.finder and theirs.finder:
-            checks["finder"] = _compare_finders(
-                finder, ours.finder, theirs.finder, load_whole_images(views, [HELD_OUT])
-            )
+        verification, index = verification_of(views, bundle, student, finder, model), Bundle.open(bundle).index
+        checks = index.results["verification"] = verification.checks(bundle) if verification.floats else {}
         write_json(out / REPORT_FILE, checks)
-
         for name, check in checks.items():
-            say(f"  {name}: correlation with float {check['correlation']:.4f}")
-            if fault := find_fault(check, self.settings):
-                raise ExportError(
-                    f"verification failed: the int8 {name} {fault}. No bundle was published. The finished stages are "
-                    f"kept, and the figures are in {out / REPORT_FILE}. {_NEXT_STEP[name.split()[0]]}, and run the "
-                    "same command again"
-                )
-        shutil.copytree(bundle, out / PUBLISH / "bundle", ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
-        index = Bundle.open(bundle).index
-        index.results["verification"] = checks
-        seal_with_known_answers(out / PUBLISH / "bundle", index)
+            if "correlation" in check:
+                say(f"  {name}: correlation with float {check['correlation']:.4f}")
+        if found := faults(checks, self.settings):
+            remedy = "--float-share" if model else "`float_share` or `epochs` in the recipe's quantize stages"
+            raise ExportError(
+                f"verification failed: {found[0]}. No bundle was published. The finished stages are kept, and the "
+                f"figures are in {out / REPORT_FILE}. Raise {remedy}, and run the same command again"
+            )
+        seal_with_known_answers(_copied(bundle, out / PUBLISH / "bundle"), index)
+
+        if verification.floats and (bundle / ACCELERATORS).is_dir():
+            twin = _copied(bundle / ACCELERATORS, _copied(bundle, out / PUBLISH / ACCELERATORS))
+            index = structs.replace(index, version=version_of(index.recipe, index.parts, twin))
+            seal(twin, index)
+            index.results["verification"] = checks = verification.checks(twin)
+            index.results["accelerators"] = {"faults": (found := faults(checks, self.settings))}
+            seal_with_known_answers(twin, index)
+            if found:
+                say(f"  The twin for accelerators, which has no float layers to spare it, fails: {found[0]}")
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
-        return work.examining_held_out(6)
+        return work.examining_held_out(10)
 
 
-def find_fault(check: dict[str, Any], settings: Settings) -> str | None:
-    for key, engine in (("correlation", "LiteRT"), ("onnx_correlation", "ONNX Runtime")):
-        if check[key] < settings.min_correlation:
-            return f"correlates {check[key]:.3f} with the float one on {engine}, below {settings.min_correlation}"
-    change = check.get("auc_change")
-    if change and change["value"] < -settings.max_auc_drop and change["high"] < 0:
-        return f"loses {-change['value']:.3f} AUC (95% interval {-change['high']:.3f} to {-change['low']:.3f})"
-    return None
+def _copied(source: Path, target: Path) -> Path:
+    return Path(shutil.copytree(source, target, ignore=shutil.ignore_patterns(".*", ACCELERATORS), dirs_exist_ok=True))
 
 
-def _compare_classifiers(exact: Classifier, litert: MassTask, onnx: MassTask, views: Path) -> dict[str, dict[str, Any]]:
-    """Without the head, which was fitted on these patients and would flatter the bundle."""
-    lesions = without_crops(load_lesions(views, [HELD_OUT]))
-    labels, patients = labels_of(lesions), [lesion.image.patient for lesion in lesions]
-    floats, checks = logits_by_set(exact, lesions), {}
-    sets = given_sets([lesion.descriptors for lesion in lesions])
-    if not sets or exact.fusion.input_settings.branches in (
-        "either",
-        "image",
-    ):  # the others never learned to do without
-        sets.insert(0, "image")
-    for set_name in progress(sets, "classifier"):
-        asked = [(lesion, lesion.descriptors.only(DESCRIPTOR_SETS[set_name])) for lesion in lesions]
-        wanted = floats[set_name]
-        got, from_onnx = (
-            np.array([model.features.features(lesion.image.view(), lesion.box, given).logit for lesion, given in asked])
-            for model in (litert, onnx)
-        )
-        checks[f"classifier ({set_name})"] = {
-            "correlation": _correlation(wanted, got),
-            "onnx_correlation": _correlation(wanted, from_onnx),
-            "float_auc": round(auc(labels, wanted), 4),
-            "auc_change": auc_change(labels, got, wanted, patients),
-        }
-    return checks
-
-
-def _compare_finders(folder: Path, litert: Finder, onnx: Finder, images: list[StoredImage]) -> dict[str, Any]:
-    model = load_finder(folder)
-
-    def eagerly(**inputs: np.ndarray) -> dict[str, np.ndarray]:  # oneDNN's fused graph takes seconds an image
-        return {name: values.numpy() for name, values in model(inputs["canvas"]).items()}
-
-    exact = replace(litert, network=eagerly)
-    heat: list[list[np.ndarray]] = []
-    marks: list[list[Marks]] = []
-    for image in progress(images, "finder"):
-        view = image.view()
-        canvas, _ = breast_canvas(view, litert.height, litert.width)
-        heat.append([each.network(canvas=canvas[None, ..., None])["heat"] for each in (exact, litert, onnx)])
-        marks.append(
-            [Marks.match(each.find(view), [lesion.box for lesion in image.lesions]) for each in (exact, litert)]
-        )
-    wanted, got, from_onnx = (np.concatenate(maps, axis=None) for maps in zip(*heat, strict=True))
-    float_sensitivity, sensitivity = (round(sensitivity_at(each, 1), 4) for each in zip(*marks, strict=True))
-    return {
-        "correlation": _correlation(wanted, got),
-        "onnx_correlation": _correlation(wanted, from_onnx),
-        "float_sensitivity": float_sensitivity,
-        "sensitivity": sensitivity,
-    }
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    """Zero if either is constant, so that a dead network fails."""
-    return round(float(np.corrcoef(first, second)[0, 1]), 4) if np.ptp(first) and np.ptp(second) else 0.0
+def verification_of(
+    views: Path, bundle: Path, student: Path | None = None, finder: Path | None = None, model: Path | None = None
+) -> Verification:
+    task: Any = Model.load(bundle, trust_bundle=True).masses
+    lesions, floats, sets = evenly(without_crops(load_lesions(views, [HELD_OUT])), _MAX_LESIONS), {}, []
+    if student:
+        classifier, sets = Classifier.load(student), given_sets([lesion.descriptors for lesion in lesions])
+        if not sets or classifier.fusion.input_settings.branches in ("either", "image"):  # the others need some
+            sets.insert(0, "image")
+        floats["features"] = replace(task.features, network=as_network(classifier.whole()))
+    if model:
+        floats["features"], sets = load_fed_model(model), ["image"]
+    if finder and task.finder:
+        floats["finder"] = replace(task.finder, network=as_network(load_finder(finder), compiled=False))
+    images = evenly(load_whole_images(views, [HELD_OUT]), _MAX_IMAGES) if task.finder else []
+    return Verification(replace(task, **floats), set(floats), lesions, sets, images)

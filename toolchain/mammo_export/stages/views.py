@@ -20,12 +20,13 @@ from mammo_export.runner.stage import Stage
 from mammo_export.runner.workload import Workload
 from mammo_export.workspace.contents import Base, Split, Views
 from mammo_export.workspace.errors import DataError
-from mammo_export.workspace.parts import load_stage_part, modality_of_view
+from mammo_export.workspace.parts import load_stage_part, modality_of_view, read_part
 from mammo_export.workspace.progress import progress
 from mammo_infer.domain.errors import MammoError
 from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.view import ScanView, View
 from mammo_infer.modalities.reading import read_as
+from mammo_infer.parts.imported import ImportedNetwork
 from mammo_infer.parts.outline_finder import OutlineFinder
 from mammo_infer.parts.scope import ScopeCheck
 from mammo_infer.parts.view import kind_of_view, view_of_kind
@@ -39,6 +40,7 @@ class MakeViews(Stage[ViewSettings]):
 
     def run(self, out: Path, split: Split, base: Base | None = None) -> None:
         settings = self.settings
+        settings = settings.model_copy(update={"originals": settings.originals or _reads_originals(base)})
         # A network that is kept or trained further has to see what it saw before.
         spec = (
             load_stage_part(base / "view") if base else view_of_kind(settings.view_kind, settings.size, settings.steps)
@@ -48,9 +50,7 @@ class MakeViews(Stage[ViewSettings]):
         for case in load_cases(split):
             by_image[case.image].append(case)
         groups = progress(list(by_image.values()), "reading images")
-        records = [
-            _store(spec, scope, settings.unboxed, out / f"{number:06}", cases) for number, cases in enumerate(groups)
-        ]
+        records = [_store(spec, scope, settings, out / f"{number:06}", cases) for number, cases in enumerate(groups)]
         write_index(out, records, spec, check=not settings.unboxed)
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
@@ -58,7 +58,7 @@ class MakeViews(Stage[ViewSettings]):
 
 
 def _store(
-    spec: ViewSpec, scope: ScopeCheck | None, allow_unboxed: bool, stem: Path, cases: list[Case]
+    spec: ViewSpec, scope: ScopeCheck | None, settings: ViewSettings, stem: Path, cases: list[Case]
 ) -> dict[str, Any]:
     first, modality = cases[0], modality_of_view(kind_of_view(spec))
     try:
@@ -70,8 +70,10 @@ def _store(
         raise DataError(f"{first.where}: {first.image}: {error}") from error
     np.save(f"{stem}.npy", view.pixels)
     np.save(f"{stem}-mask.npy", view.breast.mask)
+    if original := view.original if settings.originals else None:
+        np.save(f"{stem}-original.npy", original.pixels)
     cases = without_spanning_boxes(cases, view, scope)
-    boxes = [(case, _box_in_view(case, view, allow_unboxed or spec.whole)) for case in cases]
+    boxes = [(case, _box_in_view(case, view, settings.unboxed or spec.whole)) for case in cases]
     is_crop = view.is_crop_of_any(box for _, box in boxes if box)
     lesions = [lesion_record(box, case.label, case.descriptors) for case, box in boxes if box]
     unboxed = [case.label for case, box in boxes if not box and case.label != "normal"]
@@ -104,7 +106,8 @@ def _store(
         **({"scan": True} if isinstance(view, ScanView) else {}),
         **({"normal_tissue": tissue} if tissue else {}),
         **({"main_mass": main_mass} if main_mass else {}),
-        **({"where": Path(first.where).name} if allow_unboxed else {}),
+        **({"where": Path(first.where).name} if settings.unboxed or original else {}),
+        **({"original": astuple(original.mapping)} if original else {}),
     }
 
 
@@ -123,3 +126,7 @@ def _box_in_view(case: Case, view: View, allow_unboxed: bool) -> Box | None:
     if box and not view.source.contains(*box.centre):
         raise DataError(f"{case.where}: the box lies outside the {view.source.width}x{view.source.height} image")
     return box and view.mapping.to_copy(box)
+
+
+def _reads_originals(base: Path | None) -> bool:
+    return base is not None and read_part(base / "features").kind == ImportedNetwork.kind

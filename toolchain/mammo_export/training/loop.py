@@ -28,13 +28,13 @@ Method = Literal["adam", "rmsprop", "sgd"]
 
 
 class TrainingSettings(StageSettings):
-    epochs: float = Field(20, gt=0)
+    epochs: float = Field(default=20, gt=0)
     """Passes over the training examples. It may be a fraction."""
-    batch: int = Field(32, ge=2)
+    batch: int = Field(default=32, ge=2)
     """Examples in each step."""
-    learning_rate: float = Field(5e-4, gt=0)
+    learning_rate: float = Field(default=5e-4, gt=0)
     """The highest rate. It warms up to that, and then follows a cosine down."""
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: float = Field(default=0.05, ge=0)
     """Decoupled weight decay, on kernels only."""
     method: Added[Method] = "adam"
     """How the weights follow their gradients."""

@@ -58,7 +58,11 @@ def fusion_loss(fusion: Fusion, features: tf.Tensor, classes: tf.Tensor, descrip
 
 
 def _malignant(fusion: Fusion, classes: tf.Tensor) -> tf.Tensor:
-    return tf.tile(classes[:, 0], [3 if fusion.input_settings.descriptors_are_optional else 1])
+    return tf.tile(classes[:, 0], [_ways(fusion)])
+
+
+def _ways(fusion: Fusion) -> int:
+    return 3 if fusion.input_settings.descriptors_are_optional else 1
 
 
 def _normal_loss(fusion: Fusion, features: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
@@ -77,23 +81,34 @@ class Objective:
     describer: keras.Model | None = None  # from the backbone's features to the side tasks; it is not exported
 
     def __call__(
-        self, patches: tf.Tensor, places: tf.Tensor, classes: tf.Tensor, descriptors: tf.Tensor, described: tf.Tensor
+        self,
+        patches: tf.Tensor,
+        places: tf.Tensor,
+        classes: tf.Tensor,
+        descriptors: tf.Tensor,
+        described: tf.Tensor,
+        taught: tf.Tensor | None = None,
     ) -> tf.Tensor:
+        """`taught` holds the logits of teachers from elsewhere."""
         fusion, features = self.student.fusion, self.student.backbone(patches, training=True)
         aside = _location_loss(self.student.locator(features), places) if self.student.locator else 0.0
         if self.describer:
             aside += self.settings.side_tasks * side_loss(self.describer(features), described)
-        if self.teacher is None:
+        if self.teacher is None and taught is None:
             return aside + fusion_loss(fusion, features, classes, descriptors)
-        seen = self.teacher.backbone(patches, training=False)
-        distilled = distillation_loss(
-            _malignant(fusion, classes),
-            fusion_logits(fusion, features, descriptors, training=True),
-            tf.stop_gradient(fusion_logits(self.teacher.fusion, seen, descriptors, training=False)),
-            self.settings.temperature,
-            self.settings.soft_share,
+        labels, logits = _malignant(fusion, classes), fusion_logits(fusion, features, descriptors, training=True)
+        if self.teacher:
+            size = self.teacher.patch.size  # a search may have given the student a smaller patch
+            seen = self.teacher.backbone(tf.image.resize(patches, (size, size)), training=False)
+            taught = tf.stop_gradient(fusion_logits(self.teacher.fusion, seen, descriptors, training=False))
+        # Teachers from elsewhere see no descriptors, so they teach only the first way: by the image alone.
+        count, ways = tf.shape(taught)[0], 1 if self.teacher else _ways(fusion)
+        loss = distillation_loss(
+            labels[:count], logits[:count], taught, self.settings.temperature, self.settings.soft_share
         )
-        return aside + _normal_loss(fusion, features, classes) + distilled
+        if ways > 1:
+            loss = (loss + (ways - 1) * cross_entropy(labels[count:], logits[count:])) / ways
+        return aside + _normal_loss(fusion, features, classes) + loss
 
 
 def side_loss(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:

@@ -15,14 +15,18 @@ Preprocessing = Annotated[Path, "a choice of preprocessing"]
 FloatFinder = Annotated[Path, "a float finder"]
 FloatClassifier = Annotated[Path, "a float classifier"]
 GanGenerator = Annotated[Path, "a GAN's generator"]
+OutsideModels = Annotated[Path, "models that were trained elsewhere"]
+ConvertedModel = Annotated[Path, "such a model as float TFLite"]
+FedModel = Annotated[Path, "such a model, with the way to feed it"]
+SoftLabels = Annotated[Path, "teachers' answers"]
 BundlePart = Annotated[Path, "an exported part"]
 DraftBundle = Annotated[Path, "a bundle"]
 Measurements = Annotated[Path, "a result"]
 
 
 # Inputs that no stage makes.
-DATA, BASE, NEGATIVES = "data", "@base", "@negatives"
-SOURCES = {DATA: Rows, "recipe": WrittenRecipe, BASE: Base, NEGATIVES: Negatives}
+DATA, BASE, NEGATIVES, MODELS = "data", "@base", "@negatives", "@models"
+SOURCES = {DATA: Rows, "recipe": WrittenRecipe, BASE: Base, NEGATIVES: Negatives, MODELS: OutsideModels}
 
 # What a stage leaves in this subfolder is copied to the top of the run's folder.
 PUBLISH = "publish"
@@ -30,5 +34,11 @@ PUBLISH = "publish"
 CHECKPOINTS = "checkpoints"
 # What a stage measured. The bundle keeps it, so it must name no patient and no path.
 REPORT_FILE = "report.json"
+# A subfolder with a twin, for accelerators, of each network's files.
+ACCELERATORS = "accelerators"
+# The error that each layer of a quantized network adds.
+LAYERS_FILE = "layers.json"
+# The teachers' logit for each lesion, by its key.
+SOFT_LABELS_FILE = "soft-labels.json"
 # A training stage's losses, and a search's scores.
 CURVE_FILE, TRIALS_FILE = "curve.log", "trials.json"

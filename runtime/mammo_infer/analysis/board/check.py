@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from msgspec import to_builtins
+
 from mammo_infer.analysis.board.drawn import HEIGHT, WIDTH, admitting, drawn_answer, drawn_dicom
+from mammo_infer.analysis.board.profile import Profile
 from mammo_infer.analysis.board.timing import interleaved, stages
 from mammo_infer.analysis.model import Model
 from mammo_infer.domain.errors import UsageError
@@ -14,7 +17,7 @@ from mammo_infer.domain.text import printable
 from mammo_infer.parts.bundle import Bundle
 
 # OpenCV rounds a little differently on each processor, and int8 networks magnify that. A fault moves far more.
-TOLERANCE = 0.08
+TOLERANCES = {"litert": 0.02, "onnx": 0.05}
 _ROUNDS = 10
 
 
@@ -26,8 +29,8 @@ class BoardReport:
     is_sound: bool
     milliseconds: dict[str, dict[str, dict[str, float]]]
 
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
+    def to_json(self, profile: Profile) -> str:
+        return json.dumps(asdict(self) | {"profile": to_builtins(profile)})
 
     def __str__(self) -> str:
         lines = [f"{name.capitalize()}: {value}" for name, value in self.setup.items()]
@@ -60,11 +63,11 @@ def check_board(model: Model, bundle: str, images: Sequence[Path]) -> BoardRepor
         "head": str(model.masses.head or "none"),
         "threads": model.engine.threads,
     }
-    return BoardReport(setup, expected, answer, agrees(answer, expected), times)
+    return BoardReport(setup, expected, answer, agrees(answer, expected, model.engine.name), times)
 
 
-def agrees(answer: dict[str, float | None], expected: dict[str, float | None]) -> bool:
+def agrees(answer: dict[str, float | None], expected: dict[str, float | None], engine: str) -> bool:
     return all(
-        (given := answer.get(name)) is not None and value is not None and abs(given - value) <= TOLERANCE
+        (given := answer.get(name)) is not None and value is not None and abs(given - value) <= TOLERANCES[engine]
         for name, value in expected.items()
     )
