@@ -55,8 +55,11 @@ def _window(call: Call) -> dict[str, Any]:
 
 
 def _convolve(call: Call, images: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor | float = 0.0) -> tf.Tensor:
-    groups = images.shape[-1] // kernel.shape[-1]
-    pairs = zip(tf.split(images, groups, -1), tf.split(tf.transpose(kernel, (1, 2, 3, 0)), groups, -1), strict=True)
+    groups, kernel = images.shape[-1] // kernel.shape[-1], tf.transpose(kernel, (1, 2, 3, 0))
+    if groups == 1:
+        return tf.nn.conv2d(images, kernel, **_window(call)) + bias
+    # On a processor, TensorFlow has no gradient for a convolution in groups.
+    pairs = zip(tf.split(images, groups, -1), tf.split(kernel, groups, -1), strict=True)
     return tf.concat([tf.nn.conv2d(*pair, **_window(call)) for pair in pairs], -1) + bias
 
 

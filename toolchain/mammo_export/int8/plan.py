@@ -26,7 +26,7 @@ class Plan:
     graph: Graph  # in float
     weights: dict[int, Rounded]  # by the layer's output
     steps: dict[int, Steps]
-    in_float: set[int]  # the first output of each op that stays float
+    in_float: set[int]  # the outputs of each op that stays float
 
     def is_int8(self, op: Any) -> bool:
         return op.outputs[0] not in self.in_float
@@ -55,16 +55,22 @@ def only_moves(graph: Graph, op: Any) -> bool:
 
 
 def always_float(graph: Graph) -> set[int]:
-    """Ops with no fast int8 form; and each output's last layer with all that follows it, so that none is clipped."""
+    """Each output's last layer with all that follows it, so that none is clipped; and ops with no fast int8 form.
+
+    What follows such an op stays float up to the next layer with weights, as the rest of a LayerNorm has to.
+    """
     makers, last, waiting = graph.makers(), set(), list(graph.outputs.values())
     while waiting:
         if (op := makers.get(waiting.pop())) and op.outputs[0] not in last:
             last.add(op.outputs[0])
             waiting += [] if graph.kind(op) in (*WEIGHTED, Op.MEAN) else op.inputs
+    others: set[int] = set()
     for op in graph.ops:
         if last.intersection(op.inputs):
-            last.add(op.outputs[0])
-    return last | {op.outputs[0] for op in graph.ops if not _has_int8_form(graph, op)}
+            last.update(op.outputs)
+        if not _has_int8_form(graph, op) or (others.intersection(op.inputs) and not graph.has_weights(op)):
+            others.update(op.outputs)
+    return last | others
 
 
 def _has_int8_form(graph: Graph, op: Any) -> bool:
