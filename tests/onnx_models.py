@@ -9,7 +9,7 @@ _BODY = """
 net (float[{shape}] input) => (float[N, ?] output) {{
     {turn}
     edges = Conv <pads = [1, 1, 1, 1]> (picture, kernel)
-    lit = Relu(edges)
+    {lit}
     squeezed = GlobalAveragePool(lit)
     gate = Sigmoid(squeezed)
     excited = Mul(lit, gate)
@@ -17,19 +17,32 @@ net (float[{shape}] input) => (float[N, ?] output) {{
     pooled = GlobalAveragePool(mixed)
     flat = Flatten(pooled)
     logits = Gemm(flat, weights, bias)
-    output = {ending}
+    {ending}
 }}
 """
 
 
-def write_onnx(path, channels=1, first=True, side=32, ending="Identity(logits)", classes=(1,), batch="N", **saving):
+def write_onnx(
+    path,
+    channels=1,
+    first=True,
+    side=32,
+    ending="Identity(logits)",
+    classes=(1,),
+    batch="N",
+    picked=None,
+    lit="lit = Relu(edges)",
+    **saving,
+):
     """It scores the area of what is bright, which a phantom's star has less of than its round mass.
 
     Each of `classes` is that score's weight in one output.
     """
     shape = f"{batch}, {channels}, {side}, {side}" if first else f"{batch}, {side}, {side}, {channels}"
     turn = "picture = Identity(input)" if first else "picture = Transpose <perm = [0, 3, 1, 2]> (input)"
-    model = onnx.parser.parse_model(_BODY.format(shape=shape, turn=turn, ending=ending))
+    pick = "Gather <axis = 1> (all, which)" if picked is not None else "Identity(all)"
+    ending = f"all = {ending} which = Constant <value_int = {picked or 0}> () output = {pick}"
+    model = onnx.parser.parse_model(_BODY.format(shape=shape, turn=turn, ending=ending, lit=lit))
     rng = np.random.default_rng(0)
     constants = {
         "kernel": rng.uniform(0.5, 1.5, (4, channels, 3, 3)) / 9 / channels,

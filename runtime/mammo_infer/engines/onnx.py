@@ -36,8 +36,8 @@ class Engine:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
-        # Its own int8 kernels overflow on x86 processors that lack VNNI. Other providers are not affected.
-        options.add_session_config_entry("session.disable_quant_qdq", "1")
+        if tuple(providers) == _CPU:  # its int8 kernels overflow on x86 processors that lack VNNI
+            options.add_session_config_entry("session.disable_quant_qdq", "1")
         # By default it would go on with the CPU, after a warning, when a provider fails to start or to run.
         self._providers = list(providers)
         with self._blaming_the_provider("did not start"):

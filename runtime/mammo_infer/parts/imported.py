@@ -55,6 +55,7 @@ class Feeding(Struct, frozen=True, forbid_unknown_fields=True):
 class ImportedSettings(Struct):
     feeding: Feeding
     malignant: Annotated[int, Meta(ge=0)] = 0  # which of its scores
+    rivals: bool = True  # they share one softmax, and don't have a sigmoid each
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,14 @@ class ImportedNetwork:
     network: Network
     feeding: Feeding
     malignant: int
+    rivals: bool
 
     kind = "imported-network"
 
     @classmethod
     def load(cls, part: Part, engine: EngineChoice) -> "ImportedNetwork":
         settings = part.settings(ImportedSettings)
-        return cls(part.network(engine), settings.feeding, settings.malignant)
+        return cls(part.network(engine), settings.feeding, settings.malignant, settings.rivals)
 
     @property
     def spec(self) -> PatchSpec:
@@ -82,4 +84,4 @@ class ImportedNetwork:
     def logit(self, picture: np.ndarray) -> float:
         scores = self.network(**{PIXELS: self.feeding.batch(picture[None])})[SCORES].ravel()
         others = np.delete(scores, self.malignant)
-        return float(scores[self.malignant] - (np.logaddexp.reduce(others) if others.size else 0))
+        return float(scores[self.malignant] - (np.logaddexp.reduce(others) if others.size and self.rivals else 0))

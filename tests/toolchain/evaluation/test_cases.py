@@ -37,7 +37,7 @@ def test_each_row_has_its_answers_and_each_group_its_figures(run, rows, tmp_path
         *answered, damaged = csv.DictReader(file)
     assert (len(answered), damaged["row"], damaged["mass_probability"]) == (24, "site.csv, row 26", "")
     labels = np.array([row["label"] == "malignant" for row in answered])
-    for column, figures in (("mass", results["masses"]["image"]), ("image", results["images"])):
+    for column, figures in (("mass", results["masses"]["image"]), ("whole", results["images"])):
         flagged = np.array([row[f"{column}_label"] == "suspicious" for row in answered])
         assert flagged.sum() == np.sum(figures["confusion"], axis=0)[1]
     scores = np.array([float(row["mass_probability"]) for row in answered])

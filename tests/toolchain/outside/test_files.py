@@ -1,12 +1,16 @@
 import pickle
 import zipfile
+from dataclasses import replace
 
 import keras as keras3
 import numpy as np
 import pytest
 from onnx_models import write_onnx
 
+from mammo_export.int8 import export
 from mammo_export.int8.float_graph import to_tflite
+from mammo_export.int8.graph import Graph, Op
+from mammo_export.int8.job import Job
 from mammo_export.networks.framework import keras, tf
 from mammo_export.outside.conversion import as_tflite
 from mammo_export.outside.files import read_model
@@ -32,6 +36,8 @@ def logit_of(model):
         ({"ending": "Sigmoid(logits)"}, {}),
         ({"classes": (-0.25, 0.75), "ending": "Softmax(logits)"}, {}),
         ({"classes": (1, 0)}, {"usage": Usage((0.6,), (0.25,), malignant=0)}),
+        ({"classes": (1.5, 0.5), "ending": "Softmax(logits)", "picked": 0}, {}),
+        ({"classes": (-0.5, 1), "ending": "Sigmoid(logits)"}, {}),
         ({"side": "S"}, {"size": (32, 32)}),
         ({"save_as_external_data": True, "size_threshold": 0}, {}),
     ],
@@ -49,6 +55,19 @@ def test_three_channels_convert_with_a_mean_for_each(tmp_path, first):
     given = (PICTURE[None, ..., None] - np.float32(usage.mean)) / 0.2
     wanted = Engine(file.read_bytes(), 1)(input=np.moveaxis(given, -1, 1) if first else given)["output"].item()
     assert logit_of(as_tflite(read_model(file, usage))) == pytest.approx(wanted, abs=1e-4)
+
+
+def test_a_spelled_out_gelu_a_padded_maximum_and_a_scalar_output_are_quantized(tmp_path):
+    lit = """root = Constant <value_float = 1.4142135> () one = Constant <value_float = 1.0> ()
+        half = Constant <value_float = 0.5> () a = Div(edges, root) b = Erf(a) c = Add(b, one) d = Mul(edges, c)
+        e = Mul(d, half) f = Conv(e, mix)
+        lit = MaxPool <kernel_shape = [3, 3], pads = [1, 1, 1, 1], strides = [2, 2]> (f)"""
+    file = write_onnx(tmp_path / "model.onnx", ending="Squeeze(logits)", batch=1, lit=lit)
+    model = as_tflite(read_model(file, USAGE))
+    assert {Op.GELU, Op.PADV2} <= set(map((graph := Graph(model.content)).kind, graph.ops))
+    job = Job(Graph(model.content), lambda rng, count: {"pixels": rng.normal(0.2, 1, (count, 32, 32, 1))}, samples=16)
+    in_int8 = replace(model, content=export.to_tflite(export.quantize(job, export.Int8Settings()).integer))
+    assert logit_of(in_int8) == pytest.approx(logit_of(model), abs=0.1)
 
 
 def keras_model(library, *middle, side=32):

@@ -75,7 +75,7 @@ def test_any_bit_depth_gives_the_same_answer(made, crops):
 
 def test_the_report_compares_float_with_int8_and_the_bundle_names_nobody(made, crops):
     _, run = made
-    results, page = json.loads((run / "report.json").read_text()), (run / "report.html").read_text()
+    results, page = json.loads((run / "quantization.json").read_text()), (run / "quantization.html").read_text()
     exact, int8 = results["forms"]["float"], results["forms"]["int8"]
     assert exact["auc"]["low"] < exact["auc"]["value"] == pytest.approx(int8["auc"]["value"], abs=0.02)
     assert 0 < int8["logit_error"] < 0.05
@@ -92,9 +92,11 @@ def test_it_resumes_and_the_other_commands_take_its_bundle(export, made, crops, 
     again = export("quantize", model, "--takes", "lesion", *FEEDING, "--data", crops, "--out", run)
     assert "Every stage is finished" in again.stderr
     assert export("evaluate", run, "--data", crops, "--out", tmp_path / "evaluation").returncode == 0
+    shutil.copytree(run, tmp_path / "again")
     recalibrated = export("run", "--from", run, "--calibrate-only", "--data", crops, "--out", tmp_path / "again")
     assert recalibrated.returncode == 0, recalibrated.stderr
     assert "trained elsewhere" in (tmp_path / "again/bundle/MODEL_CARD.md").read_text()
+    assert not (tmp_path / "again/accelerators").exists()  # it would have the old thresholds
     assert read_teacher(run, Usage()).usage.mean == (0.6,) * 3
     explainer = Explainer(str(run), 60)
     _, [judged] = explainer.examine(crops.with_name("0.png"), Request(cropped=True))
@@ -105,7 +107,7 @@ def test_a_model_at_chance_gets_its_bundle_and_a_warning_everywhere(export, mani
     model = write_onnx(tmp_path / "model.onnx", classes=(0,))
     done = export("quantize", model, "--takes", "image", *FEEDING, "--data", manifest, "--out", run := tmp_path / "run")
     assert done.returncode == 0, done.stderr
-    for text in (done.stderr, (run / "report.html").read_text(), (run / "bundle/MODEL_CARD.md").read_text()):
+    for text in (done.stderr, (run / "quantization.html").read_text(), (run / "bundle/MODEL_CARD.md").read_text()):
         assert "preprocessing may be wrong" in text
     assert set(Bundle.open(run / "bundle").index.parts) == {"view", "scope", "features", "calibration"}
     assert infer("--model", run / "bundle", png).returncode == 0
@@ -116,7 +118,10 @@ def test_with_whole_images_a_lesion_model_gets_the_shipped_finder(export, manife
     done = export("quantize", model, "--takes", "lesion", *FEEDING, "--data", manifest, "--out", tmp_path / "run")
     assert done.returncode == 0, done.stderr
     assert "a square 1 times the lesion's box" in done.stderr  # any more would show it only tissue
-    assert Model.load(tmp_path / "run/bundle").predict(png, min_score=0).findings
+    made = Model.load(tmp_path / "run/bundle")
+    assert made.predict(png, min_score=0).findings
+    assert made.masses.calibration.described_mass == made.masses.calibration.mass
+    assert "accelerators: finder, scope." in (tmp_path / "run/accelerators/MODEL_CARD.md").read_text()
 
 
 def test_patients_whom_the_model_never_saw_calibrate_it(crops):

@@ -69,8 +69,10 @@ def test_each_recipe_takes_teachers_and_a_budget_together(name, manifest, board)
     assert "teacher" not in kinds
     assert "search-fusion" not in kinds.values()
     assert {"teachers", "design"} <= {*recipe["bundle"].inputs.values()}
-    assert recipe.origin(recipe["qat"]).name == "design"
-    assert all("soft_labels" in each.inputs for each in recipe.expanded().stages if each.kind == "train-classifier")
+    students = [each for each in recipe.expanded().stages if each.kind == "train-classifier"]
+    assert {recipe.expanded().origin(each).inputs["preprocessing"] for each in students} == {"design"}  # in every fold
+    assert not any(each.settings.frozen or each.settings.trainable != "all" for each in students)
+    assert all("soft_labels" in each.inputs for each in students)
 
 
 def test_options_that_a_run_would_not_use_are_refused(manifest):

@@ -35,7 +35,7 @@ def quantize(
     modality: str,
     float_share: float | None,
 ) -> None:
-    """Make a calibrated int8 bundle, OUT/bundle, and a report, OUT/report.html, of a model that was trained elsewhere.
+    """Make a calibrated int8 bundle, OUT/bundle, and a report of a model that was trained elsewhere.
 
     MODEL is an ONNX, Keras or float TFLite file. A single output is the malignancy logit, unless the graph ends in a
     sigmoid. The manifests' test rows are not read.
@@ -59,8 +59,8 @@ def quantize(
         with claim(out) as work:
             launch([planned], [mode], work, None)
             publish(planned.folders, work)
-        results = read_json(out / "report.json")
-    click.echo(f"Finished. The bundle is {out / 'bundle'}, and the report is {out / 'report.html'}")
+        results = read_json(out / "quantization.json")
+    click.echo(f"Finished. The bundle is {out / 'bundle'}, and the report is {out / 'quantization.html'}")
     exact, int8 = (results["forms"][name] for name in ("float", "int8"))
     click.echo(
         f"On {results['patients']} held-out patients, the AUC is {exact['auc']['value']:.3f} in float and "

@@ -139,6 +139,8 @@ def _add_budget(run: "RecipeRun", milliseconds: float | None, megabytes: float |
     from mammo_export.networks.costs import read_profile
     from mammo_export.stages.rewiring import with_budget
 
-    given = {"budget_ms": milliseconds, "budget_mb": megabytes, "board": board and to_builtins(read_profile(board))}
+    profile = read_profile(board) if board else None
+    given = {"budget_ms": milliseconds, "budget_mb": megabytes, "board": to_builtins(profile)}
     run.recipe = with_budget(run.recipe, **{name: value for name, value in given.items() if value})
-    return " A search chooses the student, so the recipe's backbone and fusion layers don't apply."
+    threads = profile.threads if profile else 1
+    return f" A search chooses the student, timed for LiteRT on {threads} thread(s) of the processor."

@@ -16,6 +16,7 @@ from mammo_export.evaluation.masses import answer_masses
 from mammo_export.evaluation.overlap import training_patients
 from mammo_export.metrics.significance import holm
 from mammo_export.metrics.statistics import auc, auc_estimate, flag_rates, paired_test
+from mammo_export.stages.score import FIGURES
 from mammo_export.templates.environment import render
 from mammo_export.workspace.errors import DataError
 from mammo_export.workspace.opening import open_bundle
@@ -37,7 +38,7 @@ def compare_bundles(names: list[str], manifests: list[Path], out: Path, wanted: 
         raise UsageError("give two or more different bundles; to measure one, use `evaluate`")
     if len({bundle.index.modality for bundle in bundles.values()}) > 1:
         raise UsageError("these bundles are for different modalities, so no image suits them all")
-    if unknown := [figure for figure in wanted if figure.rpartition(".")[2] not in _MEASURES]:
+    if unknown := [figure for figure in wanted if figure not in FIGURES or figure.split(".")[1] not in _MEASURES]:
         raise UsageError(f"bundles are compared by {', '.join(_MEASURES)}, as in image.auc, and not by {unknown[0]}")
     tested, *_ = (rows_to_test(manifests, bundle)[0] for bundle in bundles.values())
     out.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ def write_cases(
     by_row = {_PREFIXES[name]: {each.case.where: each for each in answers} for name, answers in masses.items()}
     by_image = {each.case.image: each for each in images}
     if images:
-        by_row["image"] = {case.where: by_image[case.image] for case in cases if case.image in by_image}
+        by_row["whole"] = {case.where: by_image[case.image] for case in cases if case.image in by_image}
     header = ["row", "image", "patient", "label", *BOX_COLUMNS]
     header += [f"{prefix}_{name}" for prefix in by_row for name in ("probability", "label")]
     header += [f"group_{column}" if column in header else column for column in groups]

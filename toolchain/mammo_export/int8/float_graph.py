@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from mammo_export.int8.graph import RECTIFIERS, Graph, Op, Type, activation_of
+from mammo_export.int8.graph import RECTIFIERS, Graph, Op, Type, activation_of, pads_a_maximum
 from mammo_export.int8.operators import OPERATORS
 from mammo_export.networks.framework import keras, tf
 from mammo_export.workspace.errors import OperatorError
@@ -91,11 +91,10 @@ def _fix_constants(graph: Graph, content: bytes) -> None:
 
 
 def _pad_with_zeros(graph: Graph) -> None:
-    """PyTorch pads a maximum's input with minus infinity. After a ReLU zero does the same, and XNNPACK takes that."""
+    """After a ReLU zero does as well as minus infinity, and XNNPACK takes that."""
     makers = graph.makers()
     for place, op in enumerate(graph.ops):
-        if graph.kind(op) == Op.PADV2 and graph.is_constant(op.inputs[2]) and graph.values(op.inputs[2]).max() <= 0:
-            before, readers = makers.get(op.inputs[0]), graph.readers(op.outputs[0])
-            is_rectified = before and (activation_of(before) in RECTIFIERS.values() or graph.kind(before) in RECTIFIERS)
-            if is_rectified and all(graph.kind(each) == Op.MAX_POOL_2D for each in readers):
-                graph.ops[place] = graph.new_op(Op.PAD, op.inputs[:2], op.outputs[0])
+        before = makers.get(op.inputs[0])
+        is_rectified = before and (activation_of(before) in RECTIFIERS.values() or graph.kind(before) in RECTIFIERS)
+        if is_rectified and pads_a_maximum(graph, op):
+            graph.ops[place] = graph.new_op(Op.PAD, op.inputs[:2], op.outputs[0])

@@ -14,7 +14,13 @@ Type = schema.TensorType
 Activation = schema.ActivationFunctionType
 WEIGHTED = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED)
 RECTIFIERS = {Op.RELU: Activation.RELU, Op.RELU6: Activation.RELU6}
-_DTYPES = {Type.INT8: np.int8, Type.INT32: np.int32, Type.INT64: np.int64, Type.FLOAT32: np.float32}
+_DTYPES = {
+    Type.INT8: np.int8,
+    Type.INT32: np.int32,
+    Type.INT64: np.int64,
+    Type.FLOAT32: np.float32,
+    Type.BOOL: np.bool_,
+}
 _TYPES = {np.dtype(dtype): kind for kind, dtype in _DTYPES.items()}
 
 
@@ -77,7 +83,7 @@ class Graph:
 
     def is_constant(self, index: int) -> bool:
         data = self.model.buffers[self.main.tensors[index].buffer].data
-        return data is not None and len(data) > 0
+        return (data is not None and len(data) > 0) or 0 in self.shape(index)
 
     def has_weights(self, op: Any) -> bool:
         """Its inputs are then a map, a kernel and, perhaps, a bias."""
@@ -145,7 +151,8 @@ class Graph:
 
     def values(self, index: int) -> np.ndarray:
         tensor = self.main.tensors[index]
-        return np.frombuffer(self.model.buffers[tensor.buffer].data, _DTYPES[tensor.type]).reshape(self.shape(index))
+        data = self.model.buffers[tensor.buffer].data
+        return np.frombuffer(b"" if data is None else data, _DTYPES[tensor.type]).reshape(self.shape(index))
 
     def set_values(self, index: int, values: np.ndarray) -> None:
         tensor = self.main.tensors[index]
@@ -218,3 +225,10 @@ def runs_whole_in_xnnpack(content: bytes) -> bool:
     parts = [op for op in interpreter._get_ops_details() if op["op_name"] == "DELEGATE"]
     ends = {tensor["index"] for tensor in (*interpreter.get_input_details(), *interpreter.get_output_details())}
     return len(parts) == 1 and ends <= {*parts[0]["inputs"], *parts[0]["outputs"]}
+
+
+def pads_a_maximum(graph: Graph, op: Any) -> bool:
+    """With minus infinity or near it, as PyTorch's pooling does."""
+    if graph.kind(op) != Op.PADV2 or not graph.is_constant(op.inputs[2]) or graph.values(op.inputs[2]).max() > -100:
+        return False
+    return all(graph.kind(each) == Op.MAX_POOL_2D for each in graph.readers(op.outputs[0]))

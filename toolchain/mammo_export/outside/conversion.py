@@ -11,6 +11,7 @@ from mammo_infer.engines.quiet import stderr_to
 from mammo_infer.parts.imported import PIXELS, SCORES
 
 _TOLERANCE = 2e-3
+_MISTAKEN_AXES = "; onnx2tf can mistake two axes that are equally long, so try another size of picture"
 
 
 def as_tflite(model: OutsideModel) -> OutsideModel:
@@ -19,7 +20,7 @@ def as_tflite(model: OutsideModel) -> OutsideModel:
     suspects = unusual_operators(model.content)
     converted = onnx_to_tflite(model.content, model.shape.channels_first)
     try:
-        graph, shape = read_tflite(converted, None)
+        content, shape, _ = read_tflite(converted, None)
     except OperatorError as error:
         if suspects:
             raise ModelError(f"{OperatorError(suspects)}: TFLite would need {', '.join(error.names)}") from error
@@ -27,11 +28,9 @@ def as_tflite(model: OutsideModel) -> OutsideModel:
     pictures = np.random.default_rng(0).standard_normal((3, *model.shape.of_one_sample), np.float32)
     is_turned = model.shape.channels_first != shape.channels_first
     with stderr_to():
-        got = Engine(content := graph.to_bytes(), 1)(
-            **{PIXELS: np.moveaxis(pictures, 1, -1) if is_turned else pictures}
-        )
+        got = Engine(content, 1)(**{PIXELS: np.moveaxis(pictures, 1, -1) if is_turned else pictures})
     wanted = model.network(**{PIXELS: pictures})[SCORES].ravel()
     if not np.allclose(got[SCORES].ravel(), wanted, rtol=0, atol=_TOLERANCE * max(np.abs(wanted).max(), 1)):
-        cause = f"; the likely cause is its {', '.join(suspects)}" if suspects else ""
+        cause = f"; the likely cause is its {', '.join(suspects)}" if suspects else _MISTAKEN_AXES
         raise ModelError(f"it answers differently once it is converted to TFLite{cause}")
     return OutsideModel(model.name, "litert", content, shape, model.usage)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mammo_export.outside.inputs import InputShape, Size
+from mammo_export.outside.inputs import Ending, InputShape, Size
 from mammo_export.outside.model import OutsideModel, Usage
 from mammo_export.workspace.errors import ModelError
 from mammo_export.workspace.opening import open_bundle
@@ -29,7 +29,8 @@ def blaming(name: str | Path) -> Iterator[None]:
 
 def read_model(path: Path, usage: Usage, size: Size | None = None) -> OutsideModel:
     with blaming(path):
-        return OutsideModel(path.name, *_read(path, size), usage).checked()
+        engine, content, shape, ending = _read(path, size)
+        return OutsideModel(path.name, engine, content, shape, usage).checked(ending)
 
 
 def read_teacher(path: Path, usage: Usage, size: Size | None = None) -> OutsideModel:
@@ -42,11 +43,11 @@ def read_teacher(path: Path, usage: Usage, size: Size | None = None) -> OutsideM
     settings = part.settings(ImportedSettings)
     fed = settings.feeding
     shape = InputShape(fed.height, fed.width, len(fed.mean), fed.channels_first)
-    usage = Usage.of(fed, settings.malignant)
+    usage = Usage.of(settings)
     return OutsideModel(bundle.index.name, "onnx", part.read("onnx"), shape, usage)
 
 
-def _read(path: Path, size: Size | None) -> tuple[str, bytes, InputShape]:
+def _read(path: Path, size: Size | None) -> tuple[str, bytes, InputShape, Ending | None]:
     if path.stat().st_size > MAX_BYTES:
         raise ModelError(f"it is over the limit of {MAX_BYTES // 10**9} GB")
     with path.open("rb") as file:
@@ -69,5 +70,4 @@ def _read(path: Path, size: Size | None) -> tuple[str, bytes, InputShape]:
     from mammo_export.outside.keras_files import keras_to_tflite
     from mammo_export.outside.tflite_files import read_tflite
 
-    graph, shape = read_tflite(path.read_bytes() if is_tflite else keras_to_tflite(path, size), size)
-    return "litert", graph.to_bytes(), shape
+    return "litert", *read_tflite(path.read_bytes() if is_tflite else keras_to_tflite(path, size), size)

@@ -1,4 +1,4 @@
-"""What shape of picture a model takes, and how many scores it gives."""
+"""A model's two ends: what shape of picture it takes, and what it makes of its logits."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -52,3 +52,10 @@ class InputShape(NamedTuple):
 def check_one_output(count: int) -> None:
     if count != 1:
         raise ModelError(f"it has {count} outputs; export it with only the one that scores malignancy")
+
+
+class Ending(NamedTuple):
+    """What turned a model's logits into its output, and was cut off. `whole` is the model with it."""
+
+    kind: str
+    whole: bytes

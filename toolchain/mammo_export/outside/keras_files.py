@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,8 @@ def keras_to_tflite(path: Path, size: Size | None) -> bytes:
             f"it has Python code of its own ({', '.join(foreign)}), which is never run; "
             "export it with model.export('model.onnx', format='onnx'), or convert it to TFLite"
         )
+    if re.search(r"mixed_b?float16", str(config)):
+        raise ModelError("it computes in mixed precision; build it in float32, give it these weights, and save that")
     library = keras
     if not version.startswith("2."):
         os.environ["KERAS_BACKEND"] = "tensorflow"
@@ -37,7 +40,9 @@ def keras_to_tflite(path: Path, size: Size | None) -> bytes:
         model = library.saving.load_model(path, compile=False, safe_mode=True)
         inputs, outputs = model.inputs, model.outputs
     except Exception as error:  # Keras raises many kinds
-        raise ModelError(f"Keras can't load it ({str(error).strip()[:300]})") from error
+        raise ModelError(
+            f"Keras can't load it; if it is an .h5 file, save it as .keras ({str(error).strip()[:200]})"
+        ) from error
     shape = InputShape.of([tuple(each.shape) for each in inputs], size)
     check_one_output(len(outputs))
     forward = tf.function(lambda pixels: model(pixels, training=False), autograph=False)

@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 from msgspec import convert
+from scipy.special import expit, log_softmax, softmax
 
-from mammo_export.outside.inputs import InputShape
+from mammo_export.outside.inputs import Ending, InputShape
 from mammo_export.workspace.errors import ModelError
 from mammo_export.workspace.files import read_json, write_json
 from mammo_infer.engines import EngineChoice, Network
 from mammo_infer.engines.quiet import stderr_to
-from mammo_infer.parts.imported import PIXELS, SCORES, Feeding, ImportedNetwork
+from mammo_infer.parts.imported import PIXELS, SCORES, Feeding, ImportedNetwork, ImportedSettings
 
+_SQUASHES = {"sigmoid": expit, "softmax": softmax, "log-softmax": log_softmax}
 _DESCRIPTION, _CONTENT = "model.json", "model.bin"
 
 
@@ -27,10 +29,11 @@ class Usage:
     std: tuple[float, ...] | None = None
     context: float | None = None
     malignant: int | None = None
+    rivals: bool = True  # see `ImportedSettings`
 
     @classmethod
-    def of(cls, feeding: Feeding, malignant: int) -> "Usage":
-        return cls(feeding.mean, feeding.std, feeding.context or 0, malignant)
+    def of(cls, fed: ImportedNetwork | ImportedSettings) -> "Usage":
+        return cls(fed.feeding.mean, fed.feeding.std, fed.feeding.context or 0, fed.malignant, fed.rivals)
 
 
 @dataclass(frozen=True)
@@ -46,28 +49,37 @@ class OutsideModel:
         with stderr_to():
             return EngineChoice(self.engine).load(self.content)
 
-    def checked(self) -> "OutsideModel":
+    def scores(self) -> np.ndarray:
+        """For a picture of noise."""
+        picture = np.random.default_rng(0).standard_normal((1, *self.shape.of_one_sample), np.float32)
+        try:
+            return self.network(**{PIXELS: picture})[SCORES].ravel()
+        except Exception as error:  # the engines each have their own
+            size = f"{self.shape.height}x{self.shape.width}"
+            raise ModelError(f"it does not run on a picture of {size} px ({error})") from error
+
+    def checked(self, ending: Ending | None) -> "OutsideModel":
         """With a mean and a deviation for each channel, if there are any, and with its malignant score known."""
-        usage, channels = self.usage, self.shape.channels
+        usage, channels, scores = self.usage, self.shape.channels, self.scores()
         if any(len(each) not in (1, channels) for each in (usage.mean, usage.std) if each):
             raise ModelError(f"it has {channels} channel(s); give --mean and --std one number, or one for each")
-        try:
-            count = self.network(**{PIXELS: np.zeros((1, *self.shape.of_one_sample), np.float32)})[SCORES].size
-        except Exception as error:  # the engines each have their own
+        given = replace(self, content=ending.whole).scores() if ending else scores
+        if usage.malignant is None and len(given) > 2:
             raise ModelError(
-                f"it does not run on a picture of {self.shape.height}x{self.shape.width} px ({error})"
-            ) from error
-        if usage.malignant is None and count > 2:
-            raise ModelError(f"it gives {count} scores; say which is for malignant, from 0, with --malignant-class")
-        if (malignant := count - 1 if usage.malignant is None else usage.malignant) >= count:
-            raise ModelError(f"it gives {count} score(s), so --malignant-class is at most {count - 1}")
+                f"it gives {len(given)} scores; say which is for malignant, from 0, with --malignant-class"
+            )
+        if (malignant := len(given) - 1 if usage.malignant is None else usage.malignant) >= len(given):
+            raise ModelError(f"it gives {len(given)} score(s), so --malignant-class is at most {len(given) - 1}")
+        if ending and len(given) < len(scores):  # it picks some of its classes, as in softmax(x)[:, 1]
+            malignant = int(np.abs(_SQUASHES[ending.kind](scores) - given[malignant]).argmin())
         mean, std = (each and each * (channels // len(each)) for each in (usage.mean, usage.std))
-        return replace(self, usage=replace(usage, mean=mean, std=std, malignant=malignant))
+        rivals = not ending or ending.kind != "sigmoid"
+        return replace(self, usage=Usage(mean, std, usage.context, malignant, rivals))
 
     def fed(self, mean: tuple[float, ...], std: tuple[float, ...], context: float) -> ImportedNetwork:
         height, width, _, channels_first = self.shape
         feeding = Feeding(height, width, channels_first, mean, std, context or None)
-        return ImportedNetwork(self.network, feeding, self.usage.malignant or 0)
+        return ImportedNetwork(self.network, feeding, self.usage.malignant or 0, self.usage.rivals)
 
     def description(self) -> dict[str, object]:
         digest = hashlib.sha256(self.content).hexdigest()
@@ -94,7 +106,7 @@ def load_models(folder: Path) -> Iterator[OutsideModel]:
 
 
 def store_fed_model(model: OutsideModel, fed: ImportedNetwork, out: Path) -> None:
-    store_models([replace(model, usage=Usage.of(fed.feeding, fed.malignant))], out)
+    store_models([replace(model, usage=Usage.of(fed))], out)
 
 
 def load_fed_model(folder: Path) -> ImportedNetwork:

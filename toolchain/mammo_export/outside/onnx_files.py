@@ -1,26 +1,30 @@
 """Read an ONNX model, and convert it to float TFLite with onnx2tf."""
 
 import contextlib
+import copy
 import io
 import multiprocessing
 import os
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import onnx
+import onnx.version_converter
 
-from mammo_export.outside.inputs import InputShape, Size, check_one_output
+from mammo_export.outside.inputs import Ending, InputShape, Size, check_one_output
 from mammo_export.workspace.errors import ModelError, OperatorError
 from mammo_infer.engines.onnx import onnxruntime
 from mammo_infer.engines.quiet import stderr_to
 from mammo_infer.parts.imported import PIXELS, SCORES
 
 _RESHAPING = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
-_SQUASHING = ("Sigmoid", "Softmax", "LogSoftmax")
+_PICKING = (*_RESHAPING, "Gather", "Slice")
+_SQUASHING = {"Sigmoid": "sigmoid", "Softmax": "softmax", "LogSoftmax": "log-softmax"}
+_HAS_GELU = 20  # the opset
 # Known to convert. When a conversion fails further on, any other is the likely cause.
 _USUAL = {
     *_RESHAPING,
@@ -32,7 +36,7 @@ _USUAL = {
 }
 
 
-def read_onnx(path: Path, size: Size | None) -> tuple[bytes, InputShape]:
+def read_onnx(path: Path, size: Size | None) -> tuple[bytes, InputShape, Ending | None]:
     """In one file, for one picture of a fixed size, with its ends renamed and any last sigmoid or softmax left out."""
     try:
         model = onnx.load(path, "protobuf")
@@ -59,24 +63,41 @@ def read_onnx(path: Path, size: Size | None) -> tuple[bytes, InputShape]:
         raise ModelError("its input is not float32; export it in that precision")
     check_one_output(len(graph.output))
 
-    renamed = {PIXELS: f"{PIXELS}/own", SCORES: f"{SCORES}/own", inputs[0].name: PIXELS, _logits(graph): SCORES}
-    for node in graph.node:
-        node.input[:], node.output[:] = (
-            [renamed.get(name, name) for name in each] for each in (node.input, node.output)
-        )
+    fixed = _tensor(inputs[0].name, (1, *shape.of_one_sample)), _tensor(graph.output[0].name)
     for field in ("input", "output", "value_info"):
         graph.ClearField(field)
-    graph.input.append(onnx.helper.make_tensor_value_info(PIXELS, onnx.TensorProto.FLOAT, (1, *shape.of_one_sample)))
-    graph.output.append(onnx.helper.make_tensor_value_info(SCORES, onnx.TensorProto.FLOAT, None))
-    return _folded(model.SerializeToString()), shape
+    graph.input.append(fixed[0])
+    graph.output.append(fixed[1])
+    model = onnx.load_from_string(_folded(model.SerializeToString()))
+    [opset] = [each.version for each in model.opset_import if each.domain in ("", "ai.onnx")][:1]
+    if opset < _HAS_GELU and any(node.op_type == "Erf" for node in model.graph.node):
+        model = onnx.version_converter.convert_version(model, _HAS_GELU)  # so that folding makes one op of each GELU
 
-
-def _logits(graph: onnx.GraphProto) -> str:
-    makers = {name: node for node in graph.node for name in node.output}
-    node = makers.get(graph.output[0].name)
-    while node and node.op_type in _RESHAPING:
+    makers = {name: node for node in model.graph.node for name in node.output}
+    node = makers.get(last := model.graph.output[0].name)
+    while node and node.op_type in _PICKING:
         node = makers.get(node.input[0])
-    return str(node.input[0] if node and node.op_type in _SQUASHING else graph.output[0].name)
+    if node and node.op_type in _SQUASHING:
+        return _up_to(model, node.input[0]), shape, Ending(_SQUASHING[node.op_type], _up_to(model, last))
+    return _up_to(model, last), shape, None
+
+
+def _tensor(name: str, shape: tuple[int, ...] | None = None) -> onnx.ValueInfoProto:
+    return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+
+
+def _up_to(whole: onnx.ModelProto, scores: str) -> bytes:
+    model = copy.deepcopy(whole)
+    graph = model.graph
+    renamed = {PIXELS: f"{PIXELS}/own", SCORES: f"{SCORES}/own", graph.input[0].name: PIXELS, scores: SCORES}
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [renamed.get(name, name) for name in names]
+    graph.input[0].name = PIXELS
+    for field in ("output", "value_info"):
+        graph.ClearField(field)
+    graph.output.append(_tensor(SCORES))
+    return _folded(model.SerializeToString())
 
 
 def _folded(content: bytes) -> bytes:
@@ -100,7 +121,10 @@ def unusual_operators(content: bytes) -> list[str]:
 def onnx_to_tflite(content: bytes, channels_first: bool) -> bytes:
     """With its channels last. In a process of its own, since onnx2tf reseeds and reconfigures TensorFlow for good."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_converted, content, channels_first).result()
+        try:
+            return pool.submit(_converted, content, channels_first).result()
+        except BrokenExecutor as error:
+            raise ModelError("onnx2tf crashed as it converted it, perhaps for lack of memory") from error
 
 
 def _converted(content: bytes, channels_first: bool) -> bytes:
@@ -125,6 +149,7 @@ def _converted(content: bytes, channels_first: bool) -> bytes:
                     keep_nwc_or_nhwc_or_ndhwc_input_names=None if channels_first else [PIXELS],
                     not_use_onnxsim=True,
                     not_use_opname_auto_generate=True,
+                    replace_to_pseudo_operators=["erf"],
                     disable_model_save=True,
                     verbosity="error",
                 )
@@ -132,6 +157,7 @@ def _converted(content: bytes, channels_first: bool) -> bytes:
             return to_tflite(forward.get_concrete_function(tf.TensorSpec(network.input_shape)))
         except (Exception, SystemExit) as error:
             failed = [node.op_type for node in model.graph.node if node.name == getattr(error, "onnx_op_name", None)]
-            if names := failed or unusual_operators(content):
+            if names := [name for name in failed or unusual_operators(content) if name not in _USUAL]:
                 raise OperatorError(names) from None
-            raise ModelError(f"onnx2tf can't convert it ({str(error).strip()[:300]})") from None
+            where = f" at a {failed[0]}" if failed else ""
+            raise ModelError(f"onnx2tf can't convert it{where} ({str(error).strip()[:300]})") from None

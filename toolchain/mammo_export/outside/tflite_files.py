@@ -4,15 +4,16 @@ import math
 
 from mammo_export.int8.float_graph import prepared
 from mammo_export.int8.graph import Graph, Op, Type
-from mammo_export.outside.inputs import InputShape, Size, check_one_output
+from mammo_export.outside.inputs import Ending, InputShape, Size, check_one_output
 from mammo_export.workspace.errors import ModelError
 from mammo_infer.parts.imported import PIXELS, SCORES
 
 _RESHAPING = (Op.RESHAPE, Op.SQUEEZE, Op.EXPAND_DIMS)
-_SQUASHING = (Op.LOGISTIC, Op.SOFTMAX, Op.LOG_SOFTMAX)
+_PICKING = (*_RESHAPING, Op.GATHER, Op.SLICE, Op.STRIDED_SLICE)
+_SQUASHING = {Op.LOGISTIC: "sigmoid", Op.SOFTMAX: "softmax", Op.LOG_SOFTMAX: "log-softmax"}
 
 
-def read_tflite(content: bytes, size: Size | None) -> tuple[Graph, InputShape]:
+def read_tflite(content: bytes, size: Size | None) -> tuple[bytes, InputShape, Ending | None]:
     """For one picture of a fixed size, with its ends renamed and any last sigmoid or softmax left out."""
     try:
         graph = Graph(content)
@@ -27,11 +28,20 @@ def read_tflite(content: bytes, size: Size | None) -> tuple[Graph, InputShape]:
     inputs[0].shape = [1, *shape.of_one_sample]
     graph = prepared(graph.to_bytes())
 
-    makers, scores = graph.makers(), int(graph.main.outputs[0])
-    op = makers.get(scores)
-    while op and graph.kind(op) in _RESHAPING:
+    makers, last = graph.makers(), int(graph.main.outputs[0])
+    op = makers.get(last)
+    while op and graph.kind(op) in _PICKING:
         op = makers.get(op.inputs[0])
-    scores = op.inputs[0] if op and graph.kind(op) in _SQUASHING else scores
+    whole = _up_to(graph, last)
+    if op and graph.kind(op) in _SQUASHING:
+        return _up_to(graph, op.inputs[0]), shape, Ending(_SQUASHING[graph.kind(op)], whole)
+    return whole, shape, None
+
+
+def _up_to(whole: Graph, scores: int) -> bytes:
+    makers = (graph := whole.copy()).makers()
+    while scores in makers and graph.kind(makers[scores]) in _RESHAPING:
+        scores = makers[scores].inputs[0]
     graph.ops.append(as_a_row := graph.new_reshape(scores, (1, math.prod(graph.shape(scores)))))
     graph.cut({PIXELS: int(graph.main.inputs[0])}, {SCORES: as_a_row.outputs[0]})
-    return graph, shape
+    return graph.to_bytes()

@@ -81,7 +81,10 @@ def plan(
     if modes and open_base().shared_parts["view"].kind != viewing.view_kind:
         raise RecipeError(f"{title} does not suit the bundle to start from; use the '{start.suitable_recipe()}' recipe")
     if "fine-tune" in modes and not open_base().mass_parts["features"].spec.get("backbone"):
-        raise RecipeError("the bundle to start from has no network to fine-tune; run its recipe on all of the data")
+        raise RecipeError(
+            "the bundle to start from has no network to fine-tune; "
+            "add --calibrate-only, or make it anew from all of the data"
+        )
 
     need, roles = None, {}
     if shares := recipe.settings_of(Shares):

@@ -33,6 +33,7 @@ from mammo_export.workspace.progress import progress, say
 from mammo_export.workspace.settings import Added, StageSettings
 from mammo_infer.domain.descriptors import NO_DESCRIPTORS
 from mammo_infer.parts.calibration import DIGITS, Calibration, Scale, log_score
+from mammo_infer.parts.imported import ImportedNetwork
 from mammo_infer.tasks.masses import MassTask
 from mammo_infer.tasks.verdict import NO_EVIDENCE, emptiness
 
@@ -130,6 +131,8 @@ def _for_masses(settings: Settings, lesions: list[Lesion], models: ModelsByPatie
         if (normal_logit := model.normal_logit(features)) is not None:
             normal.append((lesion.image.patient, "normal" if lesion.normal else lesion.image.label, normal_logit))
         sets = [given for given in in_each_set(lesion.descriptors, rng).values() if given.describe_the_mass]
+        if isinstance(model.features, ImportedNetwork):  # it can't see them, so they must change nothing
+            continue
         described += [
             (lesion.malignant, model.logit(view, lesion.box, given)) for given in filter(model.can_judge_with, sets)
         ]

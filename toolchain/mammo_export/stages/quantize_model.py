@@ -15,6 +15,7 @@ from mammo_export.runner.stage import Stage
 from mammo_export.runner.workload import Workload, training_seconds
 from mammo_export.workspace.contents import BundlePart, ConvertedModel, FedModel, Views
 from mammo_export.workspace.parts import write_part
+from mammo_infer.parts.imported import ImportedSettings
 
 
 class QuantizeModel(Stage[Int8Settings]):
@@ -28,8 +29,8 @@ class QuantizeModel(Stage[Int8Settings]):
         fed = as_tflite.fed(feeding.mean, feeding.std, feeding.context or 0)
         job = imported_job(as_tflite.content, fed.feeding, load_lesions(views, [FIT]))
         files = quantize(job, self.settings, out).write(out, "classifier")
-        spec = {"kind": fed.kind, "feeding": to_builtins(fed.feeding), "malignant": fed.malignant, "files": files}
-        write_part(out, "features", spec)
+        settings = to_builtins(ImportedSettings(fed.feeding, fed.malignant, fed.rivals))
+        write_part(out, "features", {"kind": fed.kind, **settings, "files": files})
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
         return training_seconds(1000, 4)

@@ -30,7 +30,7 @@ _MAX_CASES = 1000
 
 
 class ReportModel(Stage[StageSettings]):
-    """Publishes `report.html` and `report.json`, which compare that model in float and in int8 on held-out patients."""
+    """Compares that model in float and in int8 on held-out patients, and publishes `quantization.html`."""
 
     kind, makes, revision = "report-model", Measurements, 1
 
@@ -47,8 +47,8 @@ class ReportModel(Stage[StageSettings]):
         results = {"model": vars(loaded.name)} | read_json(model / REPORT_FILE) | read_json(int8 / LAYERS_FILE)
         results |= int8_figures(loaded.masses, load_fed_model(model), forms, lesions)
         (out / PUBLISH).mkdir(exist_ok=True)
-        write_json(out / PUBLISH / "report.json", results)
-        (out / PUBLISH / "report.html").write_text(int8_page(results), "utf-8", "backslashreplace")
+        write_json(out / PUBLISH / "quantization.json", results)
+        (out / PUBLISH / "quantization.html").write_text(int8_page(results), "utf-8", "backslashreplace")
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
         return work.examining_held_out(6)

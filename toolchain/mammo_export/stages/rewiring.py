@@ -12,12 +12,14 @@ from mammo_export.stages.bundle import AssembleBundle
 from mammo_export.stages.quantize_classifier import QuantizeClassifier
 from mammo_export.stages.search_fusion import SearchFusion
 from mammo_export.stages.search_student import SearchStudent
-from mammo_export.stages.train_classifier import BUILDING_SETTINGS, TrainClassifier
+from mammo_export.stages.train_classifier import TrainClassifier
 from mammo_export.workspace.contents import MODELS
 from mammo_export.workspace.errors import RecipeError
 from mammo_export.workspace.settings import Described, StageSettings
 
 _BRIEF = 0.08  # of the student's epochs, for each backbone that a search tries
+# What the search chooses. A network that it made narrower has lost weights, so all of its layers must train too.
+_SUPERSEDED = {"backbone", "fusion", "width", "depth", "top", "frozen", "trainable"}
 _SEARCH_EFFORT = {
     "solutions",
     "generations",
@@ -58,11 +60,14 @@ def with_budget(recipe: Recipe, **budget: Any) -> Recipe:
     stages = {stage.name: stage for stage in recipe.stages}
     exported = _exported(recipe)
     student = exported and recipe.origin(exported)
-    if isinstance(student, SearchStudent):
-        stages[student.name] = replace(student, settings=_changed(student.settings, **budget))
-        return _finished(recipe, stages, set(), [])
     if not exported or not isinstance(student, TrainClassifier):
-        raise RecipeError("no stage of this run builds a new classifier, so there is none to fit to a budget")
+        raise RecipeError(
+            "this run builds no new classifier, so there is none to fit to a budget. A run keeps its base's with "
+            "--from, with a manifest from `query`, and where lesions have no boxes"
+        )
+    if isinstance(written := recipe[student.inputs["preprocessing"]], SearchStudent):
+        stages[written.name] = replace(written, settings=_changed(written.settings, **budget))
+        return _finished(recipe, stages, set(), [])
 
     searches = [
         each
@@ -84,12 +89,13 @@ def with_budget(recipe: Recipe, **budget: Any) -> Recipe:
         backbone_epochs=_BRIEF * min(own.epochs, 2.5 * (own.patience or own.epochs)),
         float_share=exported.settings.float_share,
     )
-    name, inputs = _free_name("design", stages), dict(student.inputs)
-    stages[name] = SearchStudent(
-        settings, name, {"views": inputs["views"], "preprocessing": inputs.pop("preprocessing")}
-    )
-    training: Any = type(own)(**own.model_dump(exclude_unset=True, exclude=BUILDING_SETTINGS))
-    stages[student.name] = replace(student, settings=training, inputs=inputs | {"start": name})
+    name = _free_name("design", stages)
+    stages[name] = SearchStudent(settings, name, {role: student.inputs[role] for role in ("views", "preprocessing")})
+    for each in recipe.lineage(exported):
+        if isinstance(each, TrainClassifier):
+            training: Any = type(own)(**each.settings.model_dump(exclude_unset=True, exclude=_SUPERSEDED))
+            inputs = each.inputs | ({"preprocessing": name} if each is student else {})
+            stages[each.name] = replace(each, settings=training, inputs=inputs)
     skipped = {each.name: each.inputs["student"] for each in searches}
     for key, stage in stages.items():
         if not isinstance(stage, AssembleBundle):

@@ -22,14 +22,14 @@ from mammo_export.runner.recipe import Recipe
 from mammo_export.runner.stage import Stage
 from mammo_export.runner.workload import Workload, training_seconds
 from mammo_export.stages import search_fusion, train_classifier
+from mammo_export.stages.shared import choice_behind
 from mammo_export.training.designs import WIDTHS, Design, Designs
-from mammo_export.training.preprocessing import copy_choice, read_choice
+from mammo_export.training.preprocessing import DESIGN_FILE, copy_choice, read_choice
 from mammo_export.workspace.contents import (
     CHECKPOINTS,
     PUBLISH,
     REPORT_FILE,
     TRIALS_FILE,
-    FloatClassifier,
     Preprocessing,
     Views,
 )
@@ -92,25 +92,22 @@ class _Trial:
         copy_choice(self.preprocessing, out, design.size)
         train_classifier.TrainClassifier(brief).run(out, self.views, out)
 
-    def above(self, design: Design) -> tuple[Classifier, search_fusion.FusionTrial]:
-        classifier = Classifier.load(folder := self.backbone(design))
-        with FileLock(folder / ".features.lock"):
-            return classifier, search_fusion.FusionTrial.above(
-                classifier, self.settings, self.views, folder / "features"
-            )
-
     def __call__(self, point: np.ndarray) -> float:
-        design = self.designs.at(point)
-        return self.above(design)[1](np.array(design.fusion))
+        folder = self.backbone(design := self.designs.at(point))
+        with FileLock(folder / ".features.lock"):
+            fusions = search_fusion.FusionTrial.above(
+                Classifier.load(folder), self.settings, self.views, folder / "features"
+            )
+        return fusions(np.array(design.fusion))
 
 
 class SearchStudent(Stage[Settings]):
     """Chooses the student's backbone, depth, width, input size and fusion layers, and publishes `search.html`.
 
-    It leaves the winner briefly trained, as the `start` of a `train-classifier` stage. `--budget-ms` adds this stage.
+    A `train-classifier` stage that takes it as its `preprocessing` builds the winner. `--budget-ms` adds this stage.
     """
 
-    kind, makes, revision = "search-student", FloatClassifier, 1
+    kind, makes, revision = "search-student", Preprocessing, 1
     trains = True
 
     def run(self, out: Path, views: Views, preprocessing: Preprocessing) -> None:
@@ -133,8 +130,9 @@ class SearchStudent(Stage[Settings]):
         ]
         rows = [_row(name, design, fitness, designs) for name, design, fitness in tried]
         winner = max(range(len(rows)), key=lambda number: (rows[number]["fitness"], -rows[number]["milliseconds"]))
-        classifier, above = trial.above(design := tried[winner][1])
-        replace(classifier, fusion=above.trained(np.array(design.fusion))).save(out)
+        # No weights are passed on, so that every fold can share the choice.
+        copy_choice(preprocessing, out, (design := tried[winner][1]).size)
+        write_json(out / DESIGN_FILE, {"backbone": design.backbone, "fusion": design.fusion, **design.layout.to_dict()})
 
         budget = {"milliseconds": settings.budget_ms, "megabytes": settings.budget_mb}
         write_json(
@@ -156,7 +154,7 @@ class SearchStudent(Stage[Settings]):
         if self.settings.variables != "layers":
             raise RecipeError("it searches the student's layers, and has no other `variables`")
         choice, viewing = (
-            recipe[self.inputs["preprocessing"]].settings,
+            choice_behind(self, recipe).settings,
             recipe.settings_of(ViewSettings) or ViewSettings(),
         )
         steps = [step["step"] for step in choice.steps] + [name for name in ("nlm", "clahe") if getattr(choice, name)]
@@ -164,7 +162,7 @@ class SearchStudent(Stage[Settings]):
         _designs(self.settings, choice.size, steps, flips)
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
-        settings, size = self.settings, recipe[self.inputs["preprocessing"]].settings.size
+        settings, size = self.settings, choice_behind(self, recipe).settings.size
         trials = settings.trials * (1 + settings.against_random)
         backbones = min(trials, len(settings.backbones) * len(settings.sizes) * len(WIDTHS) ** 2 / 2)
         patches = (settings.backbone_epochs + settings.copies / 4) * work.fit_lesions

@@ -7,15 +7,19 @@ from mammo_export.workspace.errors import RecipeError
 from mammo_infer.parts.classifier import FeatureSettings
 
 
+def choice_behind(stage: Stage, recipe: Recipe) -> Stage:
+    """The stage that chose its preprocessing, which a search for a student may have passed on."""
+    return choice_behind(recipe[stage.inputs["preprocessing"]], recipe) if "preprocessing" in stage.inputs else stage
+
+
 def patch_cost(stage: Stage, work: Workload, recipe: Recipe) -> tuple[float, int]:
     """A classifier's, against MobileNetV2's at 128 px; and how many copies of each lesion make an epoch."""
     from mammo_export.networks.backbones import BACKBONES, Layout
 
     origin = recipe.origin(stage)
     if "preprocessing" in origin.inputs:
-        choice = recipe[origin.inputs["preprocessing"]].settings
-        is_chosen = isinstance(origin.settings, Layout)  # or else a search will choose
-        cost = BACKBONES[origin.settings.backbone].cost_with(origin.settings) if is_chosen else 1
+        choice = choice_behind(origin, recipe).settings
+        cost = BACKBONES[origin.settings.backbone].cost_with(origin.settings)
         return cost * (choice.size / 128) ** 2, 4 if choice.augment == "flips" else 1
     assert work.base
     stored = work.base.mass_parts["features"].settings(FeatureSettings)

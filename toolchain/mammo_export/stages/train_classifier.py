@@ -27,13 +27,13 @@ from mammo_export.networks.weights import freeze_lowest
 from mammo_export.runner.recipe import Recipe
 from mammo_export.runner.stage import Stage
 from mammo_export.runner.workload import Workload, training_seconds
-from mammo_export.stages.shared import patch_cost
+from mammo_export.stages.shared import choice_behind, patch_cost
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.loop import Batch, train
 from mammo_export.training.no_pixels import no_pixel_aucs
 from mammo_export.training.objective import DistillationSettings, Objective, cross_entropy
 from mammo_export.training.painter import Painter
-from mammo_export.training.preprocessing import read_choice
+from mammo_export.training.preprocessing import DESIGN_FILE, read_choice
 from mammo_export.training.schedule import Validation
 from mammo_export.training.scoring import logits_by_set
 from mammo_export.training.targets import SIDE_COLUMNS, lesion_targets, side_targets
@@ -53,7 +53,7 @@ from mammo_export.workspace.settings import Added
 from mammo_infer.domain.descriptors import NO_DESCRIPTORS
 
 _MAX_VALIDATED = 256
-BUILDING_SETTINGS = {"backbone", "pretrained", "fusion", "bfloat16", "width", "depth", "top", "locate"}
+_BUILDING = {"backbone", "pretrained", "fusion", "bfloat16", "width", "depth", "top", "locate"}
 
 
 class Settings(Layout, DistillationSettings):
@@ -167,7 +167,7 @@ class TrainClassifier(Stage[Settings]):
             raise RecipeError("its 'soft_labels' must be of the same 'views' stage as its own")
         if settings.patience and VALIDATION in settings.patients:
             raise RecipeError("`patience` watches the validation patients, so they can't be among its `patients`")
-        if "start" in self.inputs and (fixed := settings.model_fields_set & BUILDING_SETTINGS):
+        if "start" in self.inputs and (fixed := settings.model_fields_set & _BUILDING):
             raise RecipeError(f"`{min(fixed)}` comes from its 'start'; set it in the stage that builds the network")
         for name, takes in (
             ("width", BACKBONES[settings.backbone].takes_width),
@@ -180,7 +180,10 @@ class TrainClassifier(Stage[Settings]):
             ("teacher", "a teacher and its student"),
         ):
             other = recipe.origin(recipe[self.inputs[role]]) if role in self.inputs else origin
-            if other.inputs.get("preprocessing") != origin.inputs.get("preprocessing"):
+            if (
+                len({"preprocessing" in each.inputs and choice_behind(each, recipe).name for each in (other, origin)})
+                > 1
+            ):
                 raise RecipeError(f"{pair} must take the same 'preprocessing' stage")
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
@@ -201,6 +204,8 @@ class TrainClassifier(Stage[Settings]):
 def _untrained(settings: Settings, preprocessing: Path | None, lesions: list[Lesion]) -> Classifier:
     assert preprocessing  # see `check`
     patch, input_settings = read_choice(preprocessing)
+    if (preprocessing / DESIGN_FILE).exists():
+        settings = Settings(**settings.model_dump(exclude_unset=True) | read_json(preprocessing / DESIGN_FILE))
     if settings.locate and not any(lesion.image.main_mass for lesion in lesions):
         raise DataError("`locate` needs whole images, some of them with a box. Add boxes, or set `locate = false`")
     backbone = build_backbone(

@@ -64,18 +64,24 @@ class Verify(Stage[Limits]):
                 say(f"  {name}: correlation with float {check['correlation']:.4f}")
         if found := faults(checks, self.settings):
             remedy = "--float-share" if model else "`float_share` or `epochs` in the recipe's quantize stages"
+            step = f"Raise {remedy}, and run the same command again"
+            if not any("LiteRT" in each or "AUC" in each for each in found):
+                step = "Only its ONNX copy differs, so one of its layers is converted wrongly"
             raise ExportError(
                 f"verification failed: {found[0]}. No bundle was published. The finished stages are kept, and the "
-                f"figures are in {out / REPORT_FILE}. Raise {remedy}, and run the same command again"
+                f"figures are in {out / REPORT_FILE}. {step}"
             )
         seal_with_known_answers(_copied(bundle, out / PUBLISH / "bundle"), index)
 
         if verification.floats and (bundle / ACCELERATORS).is_dir():
             twin = _copied(bundle / ACCELERATORS, _copied(bundle, out / PUBLISH / ACCELERATORS))
             index = structs.replace(index, version=version_of(index.recipe, index.parts, twin))
+            kept = [
+                file.stem for file in sorted(twin.glob("*.tflite")) if not (bundle / ACCELERATORS / file.name).exists()
+            ]
             seal(twin, index)
             index.results["verification"] = checks = verification.checks(twin)
-            index.results["accelerators"] = {"faults": (found := faults(checks, self.settings))}
+            index.results["accelerators"] = {"faults": (found := faults(checks, self.settings)), "unchanged": kept}
             seal_with_known_answers(twin, index)
             if found:
                 say(f"  The twin for accelerators, which has no float layers to spare it, fails: {found[0]}")

@@ -7,6 +7,7 @@ from mammo_export.workspace.files import read_json, write_json
 from mammo_infer.preprocess.patches import PatchSpec
 
 PATCH_FILE, INPUT_SETTINGS_FILE = "patch.json", "feeding.json"
+DESIGN_FILE = "design.json"  # if a search chose the network too: its settings
 
 
 def read_choice(folder: Path) -> tuple[PatchSpec, InputSettings]:

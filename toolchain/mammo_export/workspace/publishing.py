@@ -4,7 +4,7 @@ import shutil
 import time
 from pathlib import Path
 
-from mammo_export.workspace.contents import PUBLISH
+from mammo_export.workspace.contents import ACCELERATORS, PUBLISH
 from mammo_export.workspace.files import write_json
 from mammo_export.workspace.run_folder import content_digest
 
@@ -13,9 +13,12 @@ LATEST_FILE = ".latest.json"
 
 def publish(folders: dict[str, Path], work: Path) -> None:
     replaced = work / f"replaced-{time.time_ns()}"
-    for folder in folders.values():
-        for product in sorted((folder / PUBLISH).glob("*")):
-            _publish(product, work, replaced)
+    products = [product for folder in folders.values() for product in sorted((folder / PUBLISH).glob("*"))]
+    for product in products:
+        _publish(product, work, replaced)
+    names, twin = {product.name for product in products}, work.parent / ACCELERATORS
+    if "bundle" in names and ACCELERATORS not in names and receipt_for(twin, work).exists():
+        _set_aside(twin, replaced)  # it is an earlier bundle's
     write_json(work / LATEST_FILE, {name: folder.name for name, folder in folders.items()})
 
 
@@ -35,8 +38,12 @@ def _publish(product: Path, work: Path, replaced: Path) -> None:
         shutil.copytree(product, draft)
     else:
         shutil.copyfile(product, draft)
-    if target.exists():
-        replaced.mkdir(exist_ok=True)
-        target.rename(replaced / product.name)
+    _set_aside(target, replaced)
     draft.replace(target)
     receipt.write_text(made)
+
+
+def _set_aside(published: Path, replaced: Path) -> None:
+    if published.exists():
+        replaced.mkdir(exist_ok=True)
+        published.rename(replaced / published.name)
