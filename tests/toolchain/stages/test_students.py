@@ -67,6 +67,7 @@ def test_each_recipe_takes_teachers_and_a_budget_together(name, manifest, board)
     recipe = with_budget(with_teachers(planned(name, manifest)), budget_ms=1e3, board=to_builtins(read_profile(board)))
     kinds = {stage.name: stage.kind for stage in recipe.stages}
     assert "teacher" not in kinds
+    assert recipe.about["name"] != "mammogram"
     assert "search-fusion" not in kinds.values()
     assert {"teachers", "design"} <= {*recipe["bundle"].inputs.values()}
     students = [each for each in recipe.expanded().stages if each.kind == "train-classifier"]

@@ -17,9 +17,11 @@ def bundle_name(written: RecipeFile, modes: Sequence[Mode], base: str | None) ->
     is_shipped = written in map(read_recipe, _MAKE_THE_SHIPPED_BUNDLES)
     if modes and base and not (is_shipped and base == written.name and modes[0] == "scope-only"):
         return _derived(base, _CHANGES[modes[0]])
-    if written.name in mammo_models.bundles() and not is_shipped:
-        return f"{written.name}-custom"
-    return written.name
+    return written.name if is_shipped else unlike_the_shipped(written.name)
+
+
+def unlike_the_shipped(name: str) -> str:
+    return f"{name}-custom" if name in mammo_models.bundles() else name
 
 
 def _derived(base: str, change: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from mammo_export.data.views import ViewSettings
+from mammo_export.runner.naming import unlike_the_shipped
 from mammo_export.runner.recipe import Recipe, checked, in_order
 from mammo_export.runner.stage import Stage
 from mammo_export.stages import search_student
@@ -137,4 +138,4 @@ def _finished(recipe: Recipe, stages: dict[str, Stage], spare: set[str], added: 
             inputs = {role: source for role, source in stage.inputs.items() if source not in spare}
             kept[name] = replace(stage, inputs=inputs | {each: each for each in added})
     title = recipe.about["name"]
-    return checked(replace(recipe, stages=in_order(kept, title)), title)
+    return checked(Recipe(recipe.about | {"name": unlike_the_shipped(title)}, in_order(kept, title)), title)
