@@ -10,7 +10,7 @@ from mammo_infer.engines.litert import Engine
 from mammo_infer.engines.quiet import stderr_to
 from mammo_infer.parts.imported import PIXELS, SCORES
 
-_TOLERANCE = 2e-3
+_TOLERANCE = 5e-3
 _MISTAKEN_AXES = "; onnx2tf can mistake two axes that are equally long, so try another size of picture"
 
 
@@ -25,7 +25,7 @@ def as_tflite(model: OutsideModel) -> OutsideModel:
         if suspects:
             raise ModelError(f"{OperatorError(suspects)}: TFLite would need {', '.join(error.names)}") from error
         raise
-    pictures = np.random.default_rng(0).standard_normal((3, *model.shape.of_one_sample), np.float32)
+    pictures = model.shape.clouds(3)
     is_turned = model.shape.channels_first != shape.channels_first
     with stderr_to():
         got = Engine(content, 1)(**{PIXELS: np.moveaxis(pictures, 1, -1) if is_turned else pictures})

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
+import numpy as np
+
 from mammo_export.workspace.errors import ModelError
 
 MAX_SIDE = 4096
@@ -47,6 +50,12 @@ class InputShape(NamedTuple):
             if self.channels_first
             else (self.height, self.width, self.channels)
         )
+
+    def clouds(self, count: int) -> np.ndarray:
+        """Pictures to try a model on. They are smooth, since on white noise a trained network magnifies rounding."""
+        coarse = np.random.default_rng(0).normal(0, 0.7, (count, self.channels, 6, 6)).astype(np.float32)
+        pictures = np.array([[cv2.resize(plane, (self.width, self.height)) for plane in each] for each in coarse])
+        return pictures if self.channels_first else np.moveaxis(pictures, 1, -1)
 
 
 def check_one_output(count: int) -> None:

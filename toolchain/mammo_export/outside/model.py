@@ -50,10 +50,8 @@ class OutsideModel:
             return EngineChoice(self.engine).load(self.content)
 
     def scores(self) -> np.ndarray:
-        """For a picture of noise."""
-        picture = np.random.default_rng(0).standard_normal((1, *self.shape.of_one_sample), np.float32)
         try:
-            return self.network(**{PIXELS: picture})[SCORES].ravel()
+            return self.network(**{PIXELS: self.shape.clouds(1)})[SCORES].ravel()
         except Exception as error:  # the engines each have their own
             size = f"{self.shape.height}x{self.shape.width}"
             raise ModelError(f"it does not run on a picture of {size} px ({error})") from error
