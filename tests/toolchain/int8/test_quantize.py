@@ -85,6 +85,7 @@ def test_every_kernel_has_a_range_for_each_channel_and_the_batch_is_one():
     kernels = [op.inputs[1] for op in graph.ops if graph.kind(op) in (Op.CONV_2D, Op.DEPTHWISE_CONV_2D)]
     assert [len(set(graph.main.tensors[index].quantization.scale)) for index in kernels] == [8, 16, 16, 8]
     assert graph.shape(graph.inputs["x"])[0] == 1
+    assert len({tensor.name for tensor in graph.main.tensors} - {None}) == len(graph.main.tensors)
     assert all(tensor.shapeSignature is None for tensor in graph.main.tensors)
 
 
@@ -179,6 +180,14 @@ def test_dead_layers_and_channels_still_run_in_xnnpack():
 
     job = job_of(build, SEEN)
     assert error(job, to_tflite(quantized(job).mixed)) < 0.02
+
+
+def test_a_sum_with_a_faint_term_runs_whole_in_xnnpack():
+    def build(x):
+        faint = layers.Conv2D(1, 3, padding="same", kernel_initializer=keras.initializers.Constant(1e-6))(x)
+        return layers.Conv2D(1, 3)(x + faint)
+
+    assert runs_whole_in_xnnpack(to_tflite(quantized(job_of(build, SEEN)).mixed))
 
 
 def blur(stride):

@@ -181,15 +181,19 @@ class Graph:
         return ((values - np.reshape(steps.zeroPoint, along)) * np.reshape(steps.scale, along)).astype(np.float32)
 
     def new_tensor_like(self, index: int, values: np.ndarray | None = None) -> int:
-        self.main.tensors.append(copy.deepcopy(self.main.tensors[index]))
+        made = self._added(copy.deepcopy(self.main.tensors[index]))
         if values is not None:
-            self.set_values(len(self.main.tensors) - 1, values)
-        return len(self.main.tensors) - 1
+            self.set_values(made, values)
+        return made
+
+    def _added(self, tensor: schema.TensorT) -> int:
+        tensor.name = f"t{(index := len(self.main.tensors))}"  # other tools need each to have its own
+        self.main.tensors.append(tensor)
+        return index
 
     def new_constant(self, values: np.ndarray, scale: float | None = None, channels: int = 1) -> int:
         """With `channels`, the scale is repeated along the last axis, as convolutions want."""
-        self.main.tensors.append(schema.TensorT())
-        self.set_values(index := len(self.main.tensors) - 1, values)
+        self.set_values(index := self._added(schema.TensorT()), values)
         if scale:
             self.set_steps(index, [scale] * channels, axis=values.ndim - 1 if channels > 1 else 0)
         return index

@@ -7,12 +7,12 @@ from typing import Any
 from mammo_export.int8.graph import Graph
 from mammo_export.int8.layer_errors import LayerErrors
 from mammo_export.int8.plan import Plan, only_moves
+from mammo_export.networks.costs import WORK_OF_A_VALUE
 
 # A change must remove this many times as large a share of the squared error as it takes of the work.
 _MIN_RETURN = 2
 # Unless the error is over this share of the answer's own spread, when any change is worth making.
 _TOLERABLE = 0.05
-_WORK_OF_A_VALUE = 8  # to store it and read it back, in multiplications
 
 
 def with_worst_layers_in_float(plan: Plan, errors: LayerErrors, share: float) -> Plan:
@@ -44,7 +44,7 @@ def with_worst_layers_in_float(plan: Plan, errors: LayerErrors, share: float) ->
 
 
 def _cost(graph: Graph, op: Any) -> int:
-    return graph.work(op) + _WORK_OF_A_VALUE * math.prod(graph.shape(op.outputs[0]))
+    return graph.work(op) + WORK_OF_A_VALUE * math.prod(graph.shape(op.outputs[0]))
 
 
 def _ops_around(plan: Plan, tensor: int) -> set[int]:

@@ -19,10 +19,11 @@ from mammo_infer.domain.errors import UsageError
 
 # A layer that runs in float still stores its weights in int8, if it has more than this.
 MAX_FLOAT_WEIGHTS = 20_000
+WORK_OF_A_VALUE = 8  # to store it and read it back, in multiplications
 _TRACED_AT = 128
 _MAX_PROFILE_BYTES = 10_000_000
-# A channel stores a bias, two scales and two zero points. The last is for the few convolutions that stay float.
-_CHANNEL_BYTES, _LAYER_BYTES, _FLOAT_BYTES = 28, 500, 150_000
+# A channel stores a bias, two scales and two zero points.
+_CHANNEL_BYTES, _LAYER_BYTES = 28, 600
 
 
 class _Benchmark(msgspec.Struct):
@@ -75,14 +76,18 @@ def _amounts(layer: Layer) -> np.ndarray:
     return np.array([places * layer.weights, places * layer.outputs, layer.weights, 1], float)
 
 
-def megabytes(network: list[Layer]) -> float:
-    """Of its TFLite file, erring on the large side."""
-
-    def size(layer: Layer) -> int:
-        stays_float = layer.side == 1 and layer.weights <= MAX_FLOAT_WEIGHTS
-        return layer.weights * (4 if stays_float else 1) + _CHANNEL_BYTES * layer.outputs * bool(layer.weights)
-
-    return (sum(map(size, network)) + _LAYER_BYTES * len(network) + _FLOAT_BYTES) / 1e6
+def megabytes(network: list[Layer], float_share: float) -> float:
+    """The most that its TFLite file can take. A small layer in float has four bytes a weight, and the last ones are."""
+    total = sum(
+        layer.weights + _CHANNEL_BYTES * layer.outputs * bool(layer.weights) + _LAYER_BYTES for layer in network
+    )
+    work_left = float_share * sum(
+        layer.side**2 * (layer.weights + WORK_OF_A_VALUE * layer.outputs) for layer in network
+    )
+    for layer in sorted(network, key=lambda layer: layer.side):  # the most weights for their work first
+        if 0 < layer.weights <= MAX_FLOAT_WEIGHTS and (work_left > 0 or layer.side == 1):
+            total, work_left = total + 3 * layer.weights, work_left - layer.side**2 * layer.weights
+    return total / 1e6
 
 
 def student_layers(backbone: str, layout: Layout, size: int, fusion: FusionShape) -> list[Layer]:

@@ -52,9 +52,8 @@ class Designs:
     def costs(self, design: Design) -> tuple[float, float]:
         """Milliseconds for one mass, and megabytes."""
         network = student_layers(design.backbone, design.layout, design.size, design.fusion)
-        return self.board.milliseconds(network, design.size, self.steps, self.flips, self.float_share), megabytes(
-            network
-        )
+        time = self.board.milliseconds(network, design.size, self.steps, self.flips, self.float_share)
+        return time, megabytes(network, self.float_share)
 
     def fits(self, design: Design) -> bool:
         time, size = self.costs(design)
