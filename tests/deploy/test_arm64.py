@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from dicoms import LOSSLESS, write_dicom
 
-from mammo_infer.analysis.board.check import agrees
+from mammo_infer.analysis.board.check import TOLERANCES, agrees
 from mammo_infer.domain.descriptors import ENCODED_WIDTH
 from mammo_infer.images.read import read_image
 from mammo_infer.parts.bundle import Bundle
 
 pytestmark = pytest.mark.skipif("MAMMO_BOARD" not in os.environ, reason="run by .ci/arm64")
 
-REAL_IMAGES_TOLERANCE = 0.08
+FINDING_TOLERANCE = 0.08
 PROBE = """
 import json, platform, sys
 from pathlib import Path
@@ -78,8 +78,8 @@ def test_the_command_agrees_on_real_dicoms(model, samples):
         theirs, ours = json.loads(line), model.predict(path)
         print(f"{path.name}: probability {theirs['probability']} on aarch64, {ours.probability} here")
         assert theirs["label"] == ours.label
-        assert theirs["probability"] == pytest.approx(ours.probability, abs=REAL_IMAGES_TOLERANCE)
+        assert theirs["probability"] == pytest.approx(ours.probability, abs=TOLERANCES["litert"])
         clear = [finding for finding in ours.findings if finding.score > model.masses.calibration.min_score + 0.1]
         for found, finding in zip(theirs["findings"][: len(clear)], clear, strict=True):
             assert found["box"] == pytest.approx(finding.box, abs=0.05 * finding.box.side)
-            assert found["probability"] == pytest.approx(finding.probability, abs=REAL_IMAGES_TOLERANCE)
+            assert found["probability"] == pytest.approx(finding.probability, abs=FINDING_TOLERANCE)

@@ -95,10 +95,11 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
         if request != Request() or options["csv"] or options["overlay"] or options["sr"]:
             raise UsageError("--benchmark times the search of whole images, and writes no files")
         from mammo_infer.analysis.board.check import check_board
-        from mammo_infer.analysis.board.profile import measure_profile
 
         report = check_board(_loader(options, threads)(only or DEFAULT_MODALITY), only or DEFAULT_MODALITY, inputs)
         if options["json"]:
+            from mammo_infer.analysis.board.profile import measure_profile
+
             with stderr_to():
                 click.echo(report.to_json(measure_profile(threads)))
         else:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from bundles import rewrite_index
 from phantoms import write_site
-from scipy.stats import ttest_ind, ttest_rel
+from scipy.stats import ttest_ind, ttest_rel, zscore
 
 from mammo_export.comparing.bundles import compare_bundles
 from mammo_export.evaluation.evaluate import evaluate_bundle
@@ -81,7 +81,7 @@ def test_a_comparison_refuses_any_bundles_training_patients(run, manifest, tmp_p
 def test_the_paired_test_sees_a_small_steady_gain_and_counts_a_patient_once():
     rng = np.random.default_rng(0)
     first = rng.normal(size=40)
-    second = first - 0.1 + rng.normal(0, 0.2, 40)
+    second = first - 0.1 + 0.3 * zscore(rng.normal(size=40))
 
     def p(copies):
         patients = np.arange(40).repeat(copies).astype(str)
@@ -89,4 +89,4 @@ def test_the_paired_test_sees_a_small_steady_gain_and_counts_a_patient_once():
         return paired_test(*means, patients)[1]
 
     assert p(1) == p(4) == pytest.approx(ttest_rel(first, second).pvalue, abs=0.03)
-    assert p(1) < 0.2 < ttest_ind(first, second).pvalue
+    assert p(1) < 0.06 < 0.5 < ttest_ind(first, second).pvalue

@@ -99,11 +99,8 @@ def test_a_run_folder_of_format_1_redoes_only_its_split(run_stages, here, monkey
 
 
 def test_the_keys_of_a_recipes_stages_are_those_of_format_1():
-    made_again = "scope", "finder-int8"  # by their revisions, so their settings were free to change
     stages = check_recipe(read_recipe("cbis-ddsm"), "r", STAGES).expanded().stages
-    assert (
-        key_digest([stage.key({})[:3] for stage in stages if stage.name not in made_again])[:16] == "d65c3323a3a625cf"
-    )
+    assert key_digest([stage.key({})[:3] for stage in stages if stage.name != "scope"])[:16] == "710227ad5f5e1e07"
 
 
 def test_a_newer_run_folder_asks_for_an_upgrade(tmp_path):

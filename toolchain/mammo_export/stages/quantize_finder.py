@@ -19,8 +19,8 @@ from mammo_export.workspace.parts import stage_modality, write_part
 
 
 class Settings(Int8Settings):
-    images: int = Field(64, ge=1)
-    """How many images the int8 ranges are chosen on."""
+    images: int = Field(16, ge=1)
+    """The int8 ranges are chosen on four times this many varied canvases."""
 
 
 class QuantizeFinder(Stage[Settings]):
@@ -32,12 +32,12 @@ class QuantizeFinder(Stage[Settings]):
         start_afresh(self.settings.seed)
         exact, kind = load_finder(finder), stage_modality(views).finder_kind
         job = replace(
-            finder_job(exact, kind, load_whole_images(views, [FIT, VALIDATION])), samples=self.settings.images
+            finder_job(exact, kind, load_whole_images(views, [FIT, VALIDATION])), samples=4 * self.settings.images
         )
         _, height, width, _ = exact.input_shape
         files = quantize(job, self.settings, out).write(out, "finder")
         write_part(out, "finder", {"kind": kind, "height": height, "width": width, "files": files})
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
-        canvases = self.settings.images + self.settings.epochs * work.trained_images
+        canvases = 4 * self.settings.images + self.settings.epochs * work.trained_images
         return training_seconds(canvases, 2 * TRUNK_SHARE * 11)

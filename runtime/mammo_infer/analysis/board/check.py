@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from msgspec import to_builtins
+from msgspec import Struct, to_builtins
 
 from mammo_infer.analysis.board.drawn import HEIGHT, WIDTH, admitting, drawn_answer, drawn_dicom
-from mammo_infer.analysis.board.profile import Profile
 from mammo_infer.analysis.board.timing import interleaved, stages
 from mammo_infer.analysis.model import Model
 from mammo_infer.domain.errors import UsageError
@@ -29,7 +28,7 @@ class BoardReport:
     is_sound: bool
     milliseconds: dict[str, dict[str, dict[str, float]]]
 
-    def to_json(self, profile: Profile) -> str:
+    def to_json(self, profile: Struct) -> str:
         return json.dumps(asdict(self) | {"profile": to_builtins(profile)})
 
     def __str__(self) -> str:
