@@ -58,9 +58,8 @@ class Verification:
 
     def checks(self, bundle: Path) -> Checks:
         litert, onnx = (Model.load(bundle, engine=engine, trust_bundle=True).masses for engine in ("litert", "onnx"))
-        onnx = replace(
-            litert, **{slot: getattr(onnx, slot) for slot in self.floats}
-        )  # a kept network was checked before
+        # A kept network was checked before.
+        onnx = replace(litert, **{slot: getattr(onnx, slot) for slot in self.floats})
         checks: Checks = {}
         for name in progress(list(self._wanted), "comparing"):
             wanted, got, from_onnx = self._wanted[name], self._askers[name](litert), self._askers[name](onnx)

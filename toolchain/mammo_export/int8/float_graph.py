@@ -19,12 +19,7 @@ def from_keras(model: keras.Model, shapes: dict[str, tuple[int, ...]], outputs: 
         return [results[name] for name in outputs]
 
     graph = prepared(to_tflite(forward.get_concrete_function()))
-    graph.cut(
-        *(
-            dict(zip(names, ends, strict=True))
-            for names, ends in ((shapes, graph.main.inputs), (outputs, graph.main.outputs))
-        )
-    )
+    graph.rename(list(shapes), outputs)
     return graph
 
 
