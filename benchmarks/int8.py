@@ -26,17 +26,18 @@ from mammo_export.int8.onnx import to_onnx
 from mammo_export.int8.own_networks import classifier_job, finder_job
 from mammo_export.int8.simulation import Samples
 from mammo_export.networks.classifier import Classifier
-from mammo_export.networks.finder import load_finder
+from mammo_export.networks.finder import finder_shape, load_finder
 from mammo_export.outside.job import imported_job
 from mammo_export.outside.model import load_fed_model, load_models
 from mammo_export.templates.tables import table
+from mammo_export.training.finders import FINDERS, kind_of_finder
 from mammo_export.workspace.files import read_json
-from mammo_export.workspace.parts import stage_modality
 from mammo_export.workspace.publishing import LATEST_FILE
 from mammo_infer.analysis.board.timing import interleaved
 from mammo_infer.engines import Network
 from mammo_infer.engines.litert import Engine
 from mammo_infer.parts.imported import PIXELS, SCORES
+from mammo_infer.preprocess.canvas import anchored_canvas
 from mammo_infer.preprocess.patches import breast_canvas
 
 OURS, ALL_INT8 = "Ours", "Ours, all int8"
@@ -71,8 +72,9 @@ def subjects(run: Path) -> Iterator[Subject]:
         )
     for folder in [each for each in folders.values() if (each / "finder.npz").exists()][-1:]:
         finder, images = load_finder(folder), evenly(load_whole_images(views, [HELD_OUT]), _CANVASES)
-        canvases = np.array([breast_canvas(each.view(), *finder.input_shape[1:3])[0] for each in images])[..., None]
-        job = finder_job(finder, stage_modality(views).finder_kind, load_whole_images(views, [FIT]))
+        canvas_of = anchored_canvas if "dense" in finder_shape(folder) else breast_canvas
+        canvases = np.array([canvas_of(each.view(), *finder.input_shape[1:3])[0] for each in images])[..., None]
+        job = finder_job(finder, FINDERS[kind_of_finder(finder_shape(folder))], load_whole_images(views, [FIT]))
         yield Subject("finder", replace(job, samples=_CANVASES), {"canvas": canvases}, lambda outputs: outputs["heat"])
 
 

@@ -24,6 +24,7 @@ def analyse(
     roi: Sequence[float] | None = None,
     cropped: bool = False,
     min_score: float | None = None,
+    sensitivity: float | None = None,
     modality: str | None = None,
     model: str | Path | None = None,
     engine: str = "litert",
@@ -38,7 +39,7 @@ def analyse(
     The picture's tags or pixels choose the shipped bundle, unless `modality` or `model` does. A bundle is loaded once.
     A picture that is unreadable or out of scope raises nothing: see the result's `status` and `reason`.
     """
-    request = Request.parse(roi, cropped, min_score, **descriptors)
+    request = Request.parse(roi, cropped, min_score, sensitivity, **descriptors)
     choice = EngineChoice(engine, threads, tuple(providers), None if delegate is None else str(delegate))
 
     def load(bundle: str | Path) -> Model:

@@ -1,6 +1,7 @@
 """Choose the shipped bundle for each image: by its tags, or else by its pixels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from threading import Lock
 
@@ -9,12 +10,15 @@ import numpy as np
 from mammo_infer.analysis.examination import Examination, not_analysed
 from mammo_infer.analysis.model import Model
 from mammo_infer.domain.errors import InputError, UsageError
+from mammo_infer.domain.facts import Facts
 from mammo_infer.domain.image import Image
 from mammo_infer.domain.modality import Modality
 from mammo_infer.domain.request import Request
 from mammo_infer.images.sources import Source, name_of
 from mammo_infer.modalities import MODALITIES, modality_named, tagged_modality
 from mammo_infer.modalities.reading import claimed_by, read_as
+
+_NO_CURVE = "This bundle stores no curve to pick a sensitivity from, so its own threshold was used."
 
 
 class ModelChooser:
@@ -36,12 +40,18 @@ class ModelChooser:
             return self.model_for(self._only).examine(source, request)
         path = name_of(source)
         try:
-            image = read_as(source, None, self._threads)
+            image = read_as(source, None, self._threads, self._enough)
             if not (modality := tagged_modality(image.facts)):
                 image = claimed_by(image, modality := self._strongest_claimant(image))
         except InputError as error:
             return not_analysed(path, error, error.facts)
-        return self.model_for(modality.name).examine_image(path, image, request)
+        model = self.model_for(modality.name)
+        if request.sensitivity and not model.masses.calibration.has_curves:  # no reason to refuse the picture
+            request, image = replace(request, sensitivity=None), image.noted(_NO_CURVE)
+        return model.examine_image(path, image, request)
+
+    def _enough(self, facts: Facts) -> int | None:
+        return self.model_for(modality.name).enough if (modality := tagged_modality(facts)) else None
 
     def _strongest_claimant(self, image: Image) -> Modality:
         claims = {}

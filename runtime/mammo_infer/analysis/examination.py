@@ -3,18 +3,16 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from mammo_infer.domain.errors import InputError
 from mammo_infer.domain.facts import Facts
+from mammo_infer.domain.image import Image
 from mammo_infer.domain.result import Result
-from mammo_infer.domain.view import HeatMap, View
+from mammo_infer.domain.view import View
 
 
 class Examination(NamedTuple):
     result: Result
-    pixels: np.ndarray | None = None
-    heat: HeatMap | None = None
+    image: Image | None = None
     view: View | None = None
 
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from mammo_infer.analysis.examination import Examination, most_suspicious, not_analysed
-from mammo_infer.domain.errors import InputError, MammoError, OutOfScopeError
+from mammo_infer.domain.errors import InputError, MammoError, OutOfScopeError, UsageError
 from mammo_infer.domain.image import Image
 from mammo_infer.domain.modality import Modality
 from mammo_infer.domain.request import Request
@@ -89,6 +89,12 @@ class Model:
         """Every bundle has this task."""
         return cast(MassTask, self.tasks[MASSES])
 
+    @property
+    def enough(self) -> int | None:
+        """The long side beyond which a picture need not be decoded, or None if it takes every pixel."""
+        sides = [self.view.enough, *(task.enough for task in self.tasks.values())]
+        return None if None in sides else max(filter(None, sides))
+
     def with_masses(self, **parts: Any) -> "Model":
         """A copy in which these parts of the mass task are replaced."""
         return replace(self, tasks=self.tasks | {MASSES: replace(self.masses, **parts)})
@@ -100,20 +106,30 @@ class Model:
         *,
         cropped: bool = False,
         min_score: float | None = None,
+        sensitivity: float | None = None,
         **descriptors: str | int | None,
     ) -> Result:
         """Search an image, or judge one lesion: the box `roi` (x, y, width, height), or all of a `cropped` image.
 
         `source` is a path, bytes, an open file, a pydicom `Dataset` or a NumPy array. A lesion may be described by
-        `shape`, `margins`, `density`, `assessment` and `subtlety`. A picture that is unreadable or out of scope raises
-        nothing: see the result's `status` and `reason`.
+        `shape`, `margins`, `density`, `assessment` and `subtlety`. A `sensitivity` picks the threshold from the
+        bundle's curve. A picture that is unreadable or out of scope raises nothing: see the result's `status` and
+        `reason`.
         """
-        return self.examine(source, Request.parse(roi, cropped, min_score, **descriptors)).result
+        return self.examine(source, Request.parse(roi, cropped, min_score, sensitivity, **descriptors)).result
+
+    def check_sensitivity(self, sensitivity: float | None) -> None:
+        if sensitivity and not self.masses.calibration.has_curves:
+            raise UsageError(
+                f"{self.name.name} {self.name.version} stores no curve to pick a sensitivity from; leave that out, "
+                "or calibrate the bundle again with mammo-export run --calibrate-only"
+            )
 
     def read(self, source: Source) -> Image:
-        return read_as(source, self.modality, self.engine.threads)
+        return read_as(source, self.modality, self.engine.threads, lambda _facts: self.enough)
 
     def examine(self, source: Source, request: Request) -> Examination:
+        self.check_sensitivity(request.sensitivity)
         path = name_of(source)
         try:
             image = self.read(source)
@@ -146,6 +162,6 @@ class Model:
         }
         verdict = combine_verdicts([each for each in answers.values() if isinstance(each, Verdict)])._asdict()
         grades = {name: each.value for name, each in answers.items() if isinstance(each, Grade)}
-        heat, notes = verdict.pop("heat"), (_SYNTHESIZED,) * image.facts.synthesized + image.notes + notes
+        notes = (_SYNTHESIZED,) * image.facts.synthesized + image.notes + notes
         result = Result(path, "ok", None, self.modality.name, self.name, notes=notes, grades=grades, **verdict)
-        return Examination(result.with_facts(image.facts), image.pixels, heat, view)
+        return Examination(result.with_facts(image.facts), image, view)

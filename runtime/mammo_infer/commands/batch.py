@@ -78,11 +78,11 @@ def _finish(models: ModelChooser, outputs: Outputs, item: InputItem) -> Result:
     result = replace(examined.result, columns=item.columns, notes=examined.result.notes + item.notes)
     if write_reports:
         result = write_reports(examined._replace(result=result))
-    if outputs.overlays and examined.pixels is not None:
+    if outputs.overlays and examined.image:
         from mammo_infer.reports.overlay import write_overlay
 
         result = replace(result, overlay=str(outputs.overlays / item.overlay_name))
-        write_overlay(outputs.overlays / item.overlay_name, result, examined.pixels, examined.heat)
+        write_overlay(outputs.overlays / item.overlay_name, result, examined.image)
     return result
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from mammo_infer.commands.lesion_options import lesion_options, lesion_request
+from mammo_infer.commands.lesion_options import lesion_options, lesion_request, sensitivity_option
 from mammo_infer.domain.errors import MammoError, MissingExtraError, UsageError
 from mammo_infer.domain.request import Request
 from mammo_infer.domain.text import printable
@@ -33,6 +33,7 @@ _MAX_THREADS = 4  # each holds a full-size image in memory
 @click.argument("inputs", metavar="INPUT...", nargs=-1, type=click.Path(path_type=Path, readable=False))
 @lesion_options
 @click.option("--min-score", type=float, help="List masses from this finder confidence; 0 lists the ten best.")
+@sensitivity_option
 @click.option("--json", is_flag=True, help="Print one JSON object a line.")
 @click.option("--csv", type=click.Path(dir_okay=False, path_type=Path), help="Also write a table, a row per input.")
 @click.option("--overlay", type=click.Path(file_okay=False, path_type=Path), help="Write a PNG of each result here.")
@@ -113,6 +114,8 @@ def _run(inputs: tuple[Path, ...], options: dict[str, Any]) -> bool:
     items, skipped = collect_items(inputs, request)
     workers = min(threads, len(items))  # whole images divide better than one image's steps
     models = ModelChooser(_loader(options, threads // workers), threads // workers, only)
+    if only:
+        models.model_for(only).check_sensitivity(request.sensitivity)
     outputs = Outputs(options["json"], options["csv"], options["overlay"], options["sr"])
     outputs.prepare(inputs, items)
     summary = run_batch(models, items, outputs, workers)

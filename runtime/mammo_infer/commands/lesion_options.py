@@ -18,6 +18,11 @@ _OPTIONS = (
 )
 
 
+sensitivity_option = click.option(
+    "--sensitivity", type=float, metavar="S", help="Set the threshold to flag this share of cancers, such as 0.95."
+)
+
+
 def lesion_options(command: Any) -> Any:
     for option in reversed(_OPTIONS):
         command = option(command)
@@ -27,4 +32,4 @@ def lesion_options(command: Any) -> Any:
 def lesion_request(options: dict[str, Any]) -> Request:
     roi = None if options["roi"] is None else options["roi"].split(",")
     descriptors = {name: options[name] for name in DESCRIPTOR_NAMES}
-    return Request.parse(roi, options["cropped"], options.get("min_score"), **descriptors)
+    return Request.parse(roi, options["cropped"], options.get("min_score"), options.get("sensitivity"), **descriptors)

@@ -17,7 +17,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mammo_infer.commands.lesion_options import sensitivity_option
 from mammo_infer.domain.errors import MammoError, UsageError
+from mammo_infer.domain.request import Request
 from mammo_infer.domain.text import printable
 from mammo_infer.reports.dicom import require_extra
 from mammo_infer.service.dimse.peers import Caller, Destination, Tls, check_title
@@ -49,6 +51,7 @@ _log = logging.getLogger("mammo_infer")
 @click.option("--forward-without-tls", is_flag=True, help="Send reports unencrypted all the same.")
 @click.option("--model", multiple=True, metavar="BUNDLE", help="Use this instead of the shipped one of its modality.")
 @click.option("--trust-bundle", is_flag=True, help="Run the bundle's compiled head, which is native code.")
+@sensitivity_option
 @click.option("--threads", type=click.IntRange(1, 256), default=2)
 @click.option("--status", is_flag=True, help="Show the queue, the last delivery and whether the PACS answers.")
 @click.option("--resend", is_flag=True, help="Send again the objects that the PACS refused, which are parked.")
@@ -89,6 +92,7 @@ def _serve(spool: "Spool", options: dict[str, Any]) -> None:
     from mammo_infer.service.worker import Worker
 
     title, limit = check_title(options["ae_title"]), options["spool_limit"] * 10**6
+    request = Request(sensitivity=options["sensitivity"])
     callers = list(map(Caller.parse, options["allow"]))
     host = _listening_address(options["host"], callers)
     pacs = Destination.parse(options["forward"]) if options["forward"] is not None else None
@@ -102,7 +106,7 @@ def _serve(spool: "Spool", options: dict[str, Any]) -> None:
     spool.note(title=title, limit=limit, forward=pacs, tls=asdict(outward), problem=None)
 
     arrived, reported, stopping = Event(), Event(), Event()
-    analyst = Analyst(list(options["model"]), options["threads"], options["trust_bundle"])
+    analyst = Analyst(list(options["model"]), options["threads"], options["trust_bundle"], request)
     loops: list[Callable[[Event], None]] = [
         Worker(spool, analyst, spool.outbox if pacs else spool.reports, arrived, reported).run,
         *([Sender(Pacs(title, pacs, outward), spool, reported).run] if pacs else []),

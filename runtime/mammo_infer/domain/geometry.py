@@ -85,6 +85,11 @@ class Mapping:
         origin = self.origin_x + later.origin_x / self.scale_x, self.origin_y + later.origin_y / self.scale_y
         return Mapping(*origin, self.scale_x * later.scale_x, self.scale_y * later.scale_y, self.transposed)
 
+    def of_source_enlarged(self, factor: float) -> "Mapping":
+        """To the same copy, from a source with this many times the rows and columns."""
+        origin = self.origin_x * factor, self.origin_y * factor
+        return Mapping(*origin, self.scale_x / factor, self.scale_y / factor, self.transposed)
+
     def turned_like_copy(self, array: "np.ndarray") -> "np.ndarray":
         return self._mirrored(array.swapaxes(0, 1) if self.transposed else array)
 

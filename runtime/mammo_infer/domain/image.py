@@ -1,6 +1,8 @@
 """What every reader returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
@@ -11,6 +13,14 @@ from mammo_infer.domain.geometry import Box
 
 if TYPE_CHECKING:
     from pydicom import Dataset
+
+
+# For what the tags say of a picture: the long side beyond which it need not be decoded, or None for all of it.
+Enough = Callable[[Facts], int | None]
+
+
+def every_pixel(_facts: Facts) -> None:
+    return None
 
 
 class Pose(NamedTuple):
@@ -25,9 +35,9 @@ class Pose(NamedTuple):
 
 @dataclass(frozen=True)
 class Image:
-    """The picture as a viewer shows it: unsigned integers of any range, with dense tissue bright."""
+    """A picture. Its table is applied only on demand, since a view can apply it to a much smaller copy."""
 
-    pixels: np.ndarray
+    stored: np.ndarray
     facts: Facts = field(default_factory=Facts)
     colours: np.ndarray | None = None  # RGB, if the file has them
     region: Box | None = None  # where the tags say that the scan lies
@@ -36,12 +46,31 @@ class Image:
     header: "Dataset | None" = None  # of a DICOM object, without its pixel data
     pose: Pose = field(default_factory=Pose)
     notes: tuple[str, ...] = ()  # what was put right in reading it
+    table: np.ndarray | None = None  # from stored values to shown ones; it never rises and falls both
+    full_shape: tuple[int, int] | None = None  # of a picture that was decoded at half its size
+
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        """As a viewer shows them: unsigned integers of any range, with dense tissue bright."""
+        return through(self.stored, self.table)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The file's own rows and columns, which boxes count in."""
+        return self.full_shape or self.stored.shape
+
+    def with_pixels(self, pixels: np.ndarray) -> "Image":
+        return replace(self, stored=pixels, table=None)
 
     @classmethod
     def of(cls, samples: np.ndarray) -> "Image":
         if samples.ndim == 2:
             return cls(samples)
         return cls(cv2.cvtColor(np.ascontiguousarray(samples), cv2.COLOR_RGB2GRAY), colours=samples)
+
+    def noted(self, note: str) -> "Image":
+        frames = {number: each.noted(note) for number, each in self.frames.items()}
+        return replace(self, notes=(*self.notes, note), frames=frames)
 
     def posed(self, pose: Pose) -> "Image":
         return replace(self, pose=pose, frames={number: each.posed(pose) for number, each in self.frames.items()})
@@ -62,3 +91,7 @@ class Image:
         shown = np.full_like(self.pixels, self.pixels.min())
         shown[y : y + height, x : x + width] = self.pixels[y : y + height, x : x + width]
         return shown
+
+
+def through(values: np.ndarray, table: np.ndarray | None) -> np.ndarray:
+    return values if table is None else np.asarray(cv2.LUT(values, table))

@@ -52,7 +52,7 @@ class Modality(ABC):
     limits: tuple[str, ...] = ()  # for the model card
 
     # How a bundle for it is made: the kinds of its parts, and the class of its views.
-    view_kind: str
+    view_kinds: tuple[str, ...]
     whole_view_kind: str
     scope_kind: str
     finder_kind: str

@@ -18,6 +18,7 @@ class Request:
     cropped: bool = False
     descriptors: Descriptors = NO_DESCRIPTORS
     min_score: float | None = None
+    sensitivity: float | None = None  # the share of cancers that the threshold is to flag
 
     @classmethod
     def parse(
@@ -25,12 +26,13 @@ class Request:
         roi: Sequence[float | str] | None = None,
         cropped: bool = False,
         min_score: float | None = None,
+        sensitivity: float | None = None,
         **descriptors: str | int | None,
     ) -> "Request":
         """From what a user typed or passed."""
         if unknown := descriptors.keys() - DESCRIPTOR_NAMES:
             raise UsageError(f"unknown option {min(unknown)!r}; the descriptors are {', '.join(DESCRIPTOR_NAMES)}")
-        return cls(_parse_box(roi), cropped, Descriptors.parse(**descriptors), min_score)
+        return cls(_parse_box(roi), cropped, Descriptors.parse(**descriptors), min_score, sensitivity)
 
     @property
     def points_out_a_lesion(self) -> bool:
@@ -45,6 +47,8 @@ class Request:
             )
         if self.min_score is not None and not (isinstance(self.min_score, Real) and 0 <= self.min_score <= 1):
             raise UsageError("the minimum score is between 0 and 1")
+        if self.sensitivity is not None and not (isinstance(self.sensitivity, Real) and 0 < self.sensitivity <= 1):
+            raise UsageError("the sensitivity is a share above 0 and at most 1, such as 0.95 for 95%")
 
 
 def _parse_box(numbers: Sequence[float | str] | None) -> Box | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.request import Request
 from mammo_infer.domain.result import LABELS_WORST_FIRST, Finding, Label
-from mammo_infer.domain.view import HeatMap, View, Viewer
+from mammo_infer.domain.view import View, Viewer
 
 
 class Verdict(NamedTuple):
@@ -19,7 +19,6 @@ class Verdict(NamedTuple):
     findings: tuple[Finding, ...]
     probabilities: dict[str, float] | None = None
     location: Box | None = None
-    heat: HeatMap | None = None
     unlisted: int = 0
 
 
@@ -33,6 +32,11 @@ class Task(ABC):
     """`view` sets its working resolution. Its parts are its own affair."""
 
     view: Viewer
+
+    @property
+    def enough(self) -> int | None:
+        """The long side beyond which a picture need not be decoded, or None if it takes every pixel."""
+        return self.view.enough
 
     def check(self, request: Request) -> None:  # noqa: B027
         """Raise `OutOfScopeError` for a request that it can't answer, whatever the picture."""

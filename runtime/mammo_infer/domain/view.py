@@ -22,6 +22,8 @@ class Breast:
     faces_left: bool
     mean: float
     spread: float
+    # A point that moves with the tissue, even where the frame cuts the breast off.
+    landmark: tuple[float, float] | None = None
 
     def touches(self, box: Box) -> bool:
         x, y, width, height = (int(value) for value in box.rounded())
@@ -29,9 +31,9 @@ class Breast:
 
 
 class Original(NamedTuple):
-    """The pixels that a view was made from, upright, and where the view lies in them."""
+    """The picture that a view was made from, upright, and where the view lies in it."""
 
-    pixels: np.ndarray
+    image: Image
     mapping: Mapping
 
 
@@ -69,10 +71,6 @@ class View:
         part = np.ascontiguousarray(self.mapping.turned_like_copy(source[y : y + height, x : x + width]))
         return cv2.resize(part, self.pixels.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
-    def heat_map(self, scores: np.ndarray, area: Box) -> "HeatMap":
-        """From scores that cover this area of the view."""
-        return HeatMap(np.ascontiguousarray(self.mapping.turned_like_source(scores)), self.mapping.to_source(area))
-
     def relative_size(self, lesion: Box) -> float:
         """The lesion's size as a share of the breast's, or NaN on a crop."""
         return float("nan") if self.is_crop_of(lesion) else (lesion.area / self.breast.box.area) ** 0.5
@@ -93,13 +91,9 @@ class Viewer(Protocol):
     @property
     def size(self) -> int: ...
 
+    @property
+    def enough(self) -> int | None: ...
+
     def view(self, pixels: np.ndarray) -> View: ...
 
     def view_of(self, image: Image) -> View: ...
-
-
-class HeatMap(NamedTuple):
-    """A finder's scores, and the area of the input that they cover."""
-
-    scores: np.ndarray
-    area: Box

@@ -1,7 +1,5 @@
 """Pixels in an array: a caller's, or a decoder's."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -58,5 +56,5 @@ def to_grey(samples: np.ndarray) -> Image:
     channels, alpha = samples.shape[2], samples[..., -1]
     image = Image.of(samples[..., :3] if channels >= 3 else np.ascontiguousarray(samples[..., 0]))
     if channels in (2, 4) and alpha.min() != alpha.max():  # what is transparent is background
-        return replace(image, pixels=cv2.multiply(image.pixels, alpha, scale=1 / int(alpha.max())))
+        return image.with_pixels(cv2.multiply(image.pixels, alpha, scale=1 / int(alpha.max())))
     return image

@@ -34,6 +34,12 @@ def jpeg2000_shape(stream: bytes) -> tuple[int, int, int]:
     return bottom - top, right - left, samples
 
 
+def jpeg2000_sample(stream: bytes) -> tuple[int, bool]:
+    """The bits of the first component, and whether it is signed (ITU T.800 table A.11)."""
+    depth = stream[stream.index(JPEG_2000_STARTS[0]) + 42]
+    return (depth & 0x7F) + 1, depth > 0x7F
+
+
 def is_high_throughput(stream: bytes) -> bool:
     """Whether it is a bare HTJ2K codestream, by bit 14 of its capabilities (ITU T.814 A.2)."""
     return stream.startswith(JPEG_2000_STARTS[0]) and bool(stream[6] & 0x40)

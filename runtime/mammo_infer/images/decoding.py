@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, cast
 
-from mammo_infer.domain.errors import InputError, UnreadableError
+from mammo_infer.domain.errors import InputError, MammoError, UnreadableError
 from mammo_infer.domain.facts import Facts
 
 _DECODERS = ("pydicom", "tifffile", "imagecodecs", "highdicom")
@@ -56,6 +56,8 @@ def decoding(facts: Facts | None = None) -> Iterator[None]:
             yield
     except InputError as error:
         error.facts = facts or error.facts
+        raise
+    except MammoError:  # such as a damaged bundle, which the reader's caller loaded to ask it something
         raise
     except Exception as error:
         failure = UnreadableError("damaged or truncated file; export it again")

@@ -59,3 +59,17 @@ def shrink(pixels: np.ndarray, size: int) -> np.ndarray:
     while max(pixels.shape) >= 2 * size and min(pixels.shape[:2]) > 1:
         pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA)
+
+
+def reduce(pixels: np.ndarray, size: int) -> tuple[np.ndarray, tuple[float, float]]:
+    """A faster `shrink`, by exact halvings and one linear step. It also gives the true scale across and down."""
+    scale = 1.0
+    while max(pixels.shape) >= 2 * size and min(pixels.shape) > 1:
+        rows, columns = (side // 2 for side in pixels.shape)
+        pixels = cv2.resize(pixels[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+        scale /= 2
+    height, width = pixels.shape
+    if (factor := size / max(height, width)) >= 1:
+        return pixels, (scale, scale)
+    columns, rows = max(round(width * factor), 1), max(round(height * factor), 1)
+    return cv2.resize(pixels, (columns, rows)), (scale * columns / width, scale * rows / height)

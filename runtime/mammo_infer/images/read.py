@@ -7,7 +7,7 @@ import numpy as np
 
 from mammo_infer.domain.errors import OutOfScopeError, UnreadableError
 from mammo_infer.domain.facts import Facts
-from mammo_infer.domain.image import Image
+from mammo_infer.domain.image import Enough, Image, every_pixel
 from mammo_infer.images.arrays import read_array
 from mammo_infer.images.decoding import decoding
 from mammo_infer.images.limits import MAX_FILE_BYTES, TOO_MANY_BYTES
@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def read_image(
-    source: Source, threads: int = 1, check_header: "Callable[[Dataset, Facts], None]" = lambda _header, _facts: None
+    source: Source,
+    threads: int = 1,
+    check_header: "Callable[[Dataset, Facts], None]" = lambda _header, _facts: None,
+    enough: Enough = every_pixel,
 ) -> Image:
     """Raises `UnreadableError` if it is broken, and `OutOfScopeError` past a limit or if `check_header` does."""
     with decoding():
@@ -27,7 +30,7 @@ def read_image(
         if is_dataset(source):
             from mammo_infer.images.dicom.read import private_copy, read_dicom
 
-            return read_dicom(private_copy(source), threads, check_header)
+            return read_dicom(private_copy(source), threads, check_header, enough)
         file = as_file(source)
         kind, size = file.format(), file.size()
         if kind is None:
@@ -37,7 +40,7 @@ def read_image(
         if kind == "DICOM":
             from mammo_infer.images.dicom.read import read_dicom
 
-            return read_dicom(file.dataset(), threads, check_header)
+            return read_dicom(file.dataset(), threads, check_header, enough)
         from mammo_infer.images.raster import read_raster
 
         return read_raster(file, kind)

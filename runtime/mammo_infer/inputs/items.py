@@ -104,7 +104,7 @@ def _manifest_items(manifest: Path, request: Request) -> list[InputItem]:
         if isinstance(row, BadRow):
             items.append(InputItem(row.image, columns=columns, problem=row.problem))
         elif row.box or request.cropped:
-            lesion = Request(row.box, cropped=not row.box, descriptors=row.descriptors)
+            lesion = Request(row.box, cropped=not row.box, descriptors=row.descriptors, sensitivity=request.sensitivity)
             items.append(InputItem(row.image, lesion, columns))
         else:
             notes = ("The row has no box, so its descriptors were not used.",) if row.descriptors else ()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,7 +47,7 @@ class Mammogram(Modality):
     is_always_of_the_breast = True
     takes_descriptors = True
 
-    view_kind, whole_view_kind, scope_kind, finder_kind = "trimmed", "whole", "framing", "heat-map"
+    view_kinds, whole_view_kind, scope_kind, finder_kind = ("trimmed", "reduced"), "whole", "framing", "heat-map"
     view_class = View
     is_upright = False
     whole_image_recipe, lesion_recipe = "whole-image", "lesion"
@@ -70,7 +69,7 @@ class Mammogram(Modality):
     def admit(self, image: Image, view: View, viewer: Viewer, scope: Scope | None, request: Request) -> Admitted:
         kind, notes = scope.kind(view) if scope else None, []
         if scope and kind == "negative":  # PNG has no tag for polarity, and DICOM's is sometimes wrong
-            view = viewer.view_of(image := replace(image, pixels=image.pixels.max() - image.pixels))
+            view = viewer.view_of(image := image.with_pixels(image.pixels.max() - image.pixels))
             kind = _kind_once_inverted(view, scope)
             notes.append(_NEGATIVE)
         if scope and kind == SIDEWAYS and image.pose.transposed:
@@ -146,7 +145,7 @@ def _squared(image: Image) -> Image:
 
 def _check_proportions(image: Image, view: View) -> None:
     spacing = image.facts.spacing
-    if spacing and min(np.multiply(image.pixels.shape[::-1], spacing)) >= _MIN_DETECTOR_MM:
+    if spacing and min(np.multiply(image.shape[::-1], spacing)) >= _MIN_DETECTOR_MM:
         return
     if not -_MAX_WIDENING < (measured := narrowing(view)) < _MAX_NARROWING:
         raise OutOfScopeError(

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mammo_infer.domain.facts import Facts
-from mammo_infer.domain.image import Image, Pose
+from mammo_infer.domain.image import Enough, Image, Pose, every_pixel
 from mammo_infer.domain.modality import Modality
 from mammo_infer.images.decoding import decoding
 from mammo_infer.images.read import read_image
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pydicom import Dataset
 
 
-def read_as(source: Source, modality: Modality | None, threads: int = 1) -> Image:
+def read_as(source: Source, modality: Modality | None, threads: int = 1, enough: Enough = every_pixel) -> Image:
     """Raises `OutOfScopeError` for a picture that is not of the `modality`. With None, any will do."""
 
     def check_header(header: "Dataset", facts: Facts) -> None:
@@ -22,7 +22,7 @@ def read_as(source: Source, modality: Modality | None, threads: int = 1) -> Imag
 
         check_tags(header, facts, modality)
 
-    image = read_image(source, threads, check_header)
+    image = read_image(source, threads, check_header, enough)
     return _under_its_rules(image, known) if (known := modality or tagged_modality(image.facts)) else image
 
 

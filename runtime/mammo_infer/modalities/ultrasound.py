@@ -41,7 +41,7 @@ class Ultrasound(Modality):
         "Doppler, split screens, the axilla or cine loops.",
     )
 
-    view_kind, whole_view_kind, scope_kind, finder_kind = "scan", "whole-scan", "scan", "outlines"
+    view_kinds, whole_view_kind, scope_kind, finder_kind = ("scan",), "whole-scan", "scan", "outlines"
     view_class = ScanView
     is_upright = True  # a shadow falls below what casts it
     whole_image_recipe, lesion_recipe = "ultrasound-active-learning", name

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from mammo_infer.domain.descriptors import Descriptors
 from mammo_infer.engines import EngineChoice
@@ -19,6 +19,13 @@ class Scale(Struct, frozen=True, forbid_unknown_fields=True):
     slope: Annotated[float, Meta(gt=0)] = 1.0
     intercept: float = 0.0
     threshold: Share = 0.5
+    # The thresholds that flagged 1%, 2% and so on up to all of the held-out cancers.
+    curve: tuple[Share, ...] = ()
+
+    def at(self, sensitivity: float) -> "Scale":
+        """With the highest threshold that flagged at least this share of them."""
+        step = math.ceil(round(sensitivity * len(self.curve), 6))
+        return structs.replace(self, threshold=self.curve[max(step, 1) - 1])
 
     def probability(self, logit: float) -> float:
         # Rounded here, so that a label always agrees with the printed probability.
@@ -40,6 +47,8 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     min_score: Share = 0.5
     candidates: Size = 1
     malignant_share: Share | None = None
+    # An image's evidence is a dense finder's pooled score, and not the classifier's logit at its likeliest mark.
+    pooled: bool = False
     # With three classes.
     normal_mass: Scale | None = None
     normal_image: Scale | None = None
@@ -47,6 +56,14 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     @classmethod
     def load(cls, part: Part, _engine: EngineChoice) -> "Calibration":
         return part.settings(cls)
+
+    @property
+    def has_curves(self) -> bool:
+        return bool(self.mass.curve)
+
+    def at(self, sensitivity: float) -> "Calibration":
+        scales = {name: getattr(self, name) for name in ("mass", "described_mass", "image")}
+        return structs.replace(self, **{name: each.at(sensitivity) for name, each in scales.items() if each.curve})
 
     def for_mass(self, descriptors: Descriptors) -> Scale:
         return self.described_mass if descriptors.describe_the_mass else self.mass

@@ -11,6 +11,7 @@ from mammo_infer.domain.descriptors import Descriptors
 from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.view import View
 from mammo_infer.engines import EngineChoice, Network
+from mammo_infer.parts.dense_finder import Surroundings
 from mammo_infer.parts.needs import DescriptorNeeds, NeededName
 from mammo_infer.parts.one_hot import OneHot
 from mammo_infer.parts.part import Part
@@ -25,6 +26,7 @@ class Features:
     descriptors: Descriptors
     normal: float | None = None  # with three classes, the logit of normal against benign
     location: Box | None = None  # in the view's pixels, from a network that says where the mass lies
+    surroundings: Surroundings | None = None  # from a dense finder, on a whole image
 
 
 class _Categories(Struct, forbid_unknown_fields=True):
@@ -45,6 +47,10 @@ class FeatureSource(Protocol):
     @property
     def spec(self) -> PatchSpec: ...
 
+    @property
+    def reads_originals(self) -> bool:
+        """And not only the view."""
+
     def features(self, view: View, lesion: Box, descriptors: Descriptors) -> Features: ...
 
 
@@ -54,6 +60,8 @@ class LesionNetwork:
     spec: PatchSpec
     encode: Callable[[Descriptors], Sequence[float]] = Descriptors.encode
     needs: DescriptorNeeds | None = None
+
+    reads_originals = False
 
     @classmethod
     def load(cls, part: Part, engine: EngineChoice) -> "LesionNetwork":

@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 from msgspec import Struct
 
-from mammo_infer.domain.geometry import Box
-from mammo_infer.domain.view import HeatMap, View
+from mammo_infer.domain.geometry import Box, Mapping
+from mammo_infer.domain.view import View
 from mammo_infer.engines import EngineChoice, Network
 from mammo_infer.parts.index import Size
 from mammo_infer.parts.part import Part
+from mammo_infer.preprocess.canvas import STRIDE
 from mammo_infer.preprocess.patches import breast_canvas
 
-STRIDE = 16
 # A cell predicts a mass's offset from itself and its log size, both in units of this many canvas pixels.
 BOX_UNIT = 32
 MAX_CANDIDATES = 10
@@ -43,23 +43,22 @@ class Finder:
 
     def find(self, view: View) -> list[Candidate]:
         """The best candidates, best first, in the view's pixels."""
-        return self.scan(view)[0]
-
-    def scan(self, view: View) -> tuple[list[Candidate], HeatMap]:
         canvas, mapping = breast_canvas(view, self.height, self.width)
-        maps = self.network(canvas=canvas[None, ..., None])
-        heat = 1 / (1 + np.exp(-maps["heat"][0, ..., 0]))
-        found: list[Candidate] = []
-        for box, score in read_peaks(heat, maps["boxes"][0]):
-            box = mapping.to_source(box)
-            repeats = any(box.intersection(kept).area > 0.4 * min(box.area, kept.area) for kept, _ in found)
-            if view.breast.touches(box.core) and not repeats:
-                found.append(Candidate(box, score))
-                if len(found) == MAX_CANDIDATES:
-                    break
-        return found, view.heat_map(
-            mapping.turned_like_source(heat), mapping.to_source(Box(0, 0, self.width, self.height))
-        )
+        return read_maps(self.network(canvas=canvas[None, ..., None]), view, mapping)
+
+
+def read_maps(maps: dict[str, np.ndarray], view: View, mapping: Mapping) -> list[Candidate]:
+    """From a network's outputs for one canvas, which `mapping` made from the view."""
+    heat = 1 / (1 + np.exp(-maps["heat"][0, ..., 0]))
+    found: list[Candidate] = []
+    for box, score in read_peaks(heat, maps["boxes"][0]):
+        box = mapping.to_source(box)
+        repeats = any(box.intersection(kept).area > 0.4 * min(box.area, kept.area) for kept, _ in found)
+        if view.breast.touches(box.core) and not repeats:
+            found.append(Candidate(box, score))
+            if len(found) == MAX_CANDIDATES:
+                break
+    return found
 
 
 def read_peaks(heat: np.ndarray, boxes: np.ndarray) -> list[Candidate]:

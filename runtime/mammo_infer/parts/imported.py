@@ -37,7 +37,7 @@ class Feeding(Struct, frozen=True, forbid_unknown_fields=True):
     def picture(self, view: View, lesion: Box) -> np.ndarray:
         """From 0 to 1."""
         assert view.original
-        pixels, side = view.original.pixels, max(self.height, self.width)
+        pixels, side = view.original.image.pixels, max(self.height, self.width)
         if self.context and not view.is_crop_of(lesion):
             box = view.original.mapping.to_source(lesion)
             length = min(self.context * box.side, max(pixels.shape))
@@ -66,6 +66,7 @@ class ImportedNetwork:
     rivals: bool
 
     kind = "imported-network"
+    reads_originals = True
 
     @classmethod
     def load(cls, part: Part, engine: EngineChoice) -> "ImportedNetwork":

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from mammo_infer.domain.geometry import Box
-from mammo_infer.domain.view import HeatMap, View
+from mammo_infer.domain.view import View
 from mammo_infer.parts.finder import MAX_CANDIDATES, Candidate, Finder
 from mammo_infer.preprocess.patches import breast_canvas
 
@@ -18,7 +18,7 @@ _MIN_SIDE = 12
 class OutlineFinder(Finder):
     kind = "outlines"
 
-    def scan(self, view: View) -> tuple[list[Candidate], HeatMap]:
+    def find(self, view: View) -> list[Candidate]:
         canvas, mapping = breast_canvas(view, self.height, self.width)
         logits = (self._logits(canvas) + self._logits(canvas[:, ::-1])[:, ::-1]) / 2
         logits = cv2.resize(logits, (self.width, self.height))
@@ -32,8 +32,7 @@ class OutlineFinder(Finder):
             box = Box.around(*box.centre, max(box.width, _MIN_SIDE), max(box.height, _MIN_SIDE))
             if view.breast.touches(box.core):
                 found.append(Candidate(box, float(scores[pieces == number].max())))
-        heat = view.heat_map(chances / 2, mapping.to_source(Box(0, 0, self.width, self.height)))
-        return sorted(found, key=lambda candidate: -candidate.score)[:MAX_CANDIDATES], heat
+        return sorted(found, key=lambda candidate: -candidate.score)[:MAX_CANDIDATES]
 
     def _logits(self, canvas: np.ndarray) -> np.ndarray:
         [cells] = self.network(canvas=np.ascontiguousarray(canvas)[None, ..., None])["heat"]

@@ -6,11 +6,12 @@ from mammo_infer.engines import EngineChoice
 from mammo_infer.parts.index import Size
 from mammo_infer.parts.part import Part
 from mammo_infer.preprocess.steps import Step
-from mammo_infer.preprocess.view import ScanViewSpec, ViewSpec
+from mammo_infer.preprocess.view import ReducedViewSpec, ScanViewSpec, ViewSpec
 
 # Each kind's class, and whether the image is classified whole.
 VIEW_KINDS: dict[str, tuple[type[ViewSpec], bool]] = {
     "trimmed": (ViewSpec, False),
+    "reduced": (ReducedViewSpec, False),
     "whole": (ViewSpec, True),
     "scan": (ScanViewSpec, False),
     "whole-scan": (ScanViewSpec, True),

@@ -9,7 +9,11 @@ Window = tuple[slice, slice]
 
 
 def find_picture(pixels: np.ndarray) -> Window:
-    top, bottom, left, right = _on_page(pixels) or (0, pixels.shape[0], 0, pixels.shape[1])
+    return without_padding(pixels, _on_page(pixels))
+
+
+def without_padding(pixels: np.ndarray, within: tuple[int, int, int, int] | None = None) -> Window:
+    top, bottom, left, right = within or (0, pixels.shape[0], 0, pixels.shape[1])
     for _ in range(3):  # padding of one shade can hide flat background of another
         part = pixels[top:bottom, left:right]
         rows, columns = _varied_rows(part), _varied_rows(part.T)

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from mammo_infer.domain.geometry import Box, Mapping
-from mammo_infer.domain.image import Image, Pose
+from mammo_infer.domain.image import Image, Pose, through
 from mammo_infer.domain.view import Breast, Original, ScanView, View
-from mammo_infer.images.levels import shrink, stretch, without_glare
-from mammo_infer.preprocess.breast import find_breast
-from mammo_infer.preprocess.margins import find_picture
+from mammo_infer.images.levels import reduce, shrink, stretch, without_glare
+from mammo_infer.preprocess.breast import find_breast, measure_breast
+from mammo_infer.preprocess.margins import find_picture, without_padding
 from mammo_infer.preprocess.posing import in_pose
 from mammo_infer.preprocess.scan_area import bounds, inside, scan_outline
 from mammo_infer.preprocess.steps import Step, apply_steps
@@ -23,6 +23,11 @@ class ViewSpec:
     size: int
     steps: list[Step]
     whole: bool = False
+
+    @property
+    def enough(self) -> int | None:
+        """The long side beyond which a picture need not be decoded, or None if it takes every pixel."""
+        return None
 
     def view_of(self, image: Image) -> View:
         pixels = image.within_region()
@@ -39,7 +44,38 @@ class ViewSpec:
         # Stretched first: one picture at any bit depth then gives the very same view, and so the very same answer.
         working = apply_steps(stretch(without_glare(shrink(stretch(content), self.size))), self.steps)
         mapping = Mapping(columns.start, rows.start, working.shape[1] / width, working.shape[0] / height)
-        return View(working, mapping, Box(0, 0, *pixels.shape[::-1]), find_breast(working), Original(pixels, mapping))
+        return View(
+            working, mapping, Box(0, 0, *pixels.shape[::-1]), find_breast(working), Original(Image(pixels), mapping)
+        )
+
+
+class ReducedViewSpec(ViewSpec):
+    """Shrinks the stored values first, and does all else on the small copy."""
+
+    @property
+    def enough(self) -> int | None:
+        return self.size
+
+    def view_of(self, image: Image) -> View:
+        is_upright = image.pose == Pose() and not image.region
+        view = self._reduced(image) if is_upright else super().view_of(image)
+        if not image.full_shape:
+            return view
+        return replace(view, mapping=view.mapping.of_source_enlarged(2), source=Box(0, 0, *image.full_shape[::-1]))
+
+    def view(self, pixels: np.ndarray) -> View:
+        return self._reduced(Image(pixels))
+
+    def _reduced(self, image: Image) -> View:
+        rows, columns = (find_picture if image.table is None else without_padding)(image.stored)
+        small, scales = reduce(image.stored[rows, columns], self.size)
+        mapping = Mapping(columns.start, rows.start, *scales)
+        if image.table is not None:  # which may flatten a background, or whiten a page
+            rows, columns = find_picture(small := through(small, image.table))
+            small, mapping = small[rows, columns], mapping.then(Mapping(columns.start, rows.start, 1, 1))
+        working = apply_steps(stretch(without_glare(stretch(small))), self.steps)
+        source = Box(0, 0, *image.stored.shape[::-1])
+        return View(working, mapping, source, measure_breast(working), Original(image, mapping))
 
 
 class ScanViewSpec(ViewSpec):
@@ -54,4 +90,4 @@ class ScanViewSpec(ViewSpec):
         working = apply_steps(stretch(working * mask), self.steps)  # a fan's corners hold text
         mean, spread = (float(each[0, 0]) for each in cv2.meanStdDev(working, mask=mask))
         tissue = Breast(mask, Box(0, 0, *working.shape[::-1]), False, mean, max(spread, 1))
-        return ScanView(working, mapping, Box(0, 0, *pixels.shape[::-1]), tissue, Original(pixels, mapping))
+        return ScanView(working, mapping, Box(0, 0, *pixels.shape[::-1]), tissue, Original(Image(pixels), mapping))

@@ -1,4 +1,4 @@
-"""A picture of a result: the image, the finder's heat map, and each box with its probability."""
+"""A picture of a result: the image in plain grey, each box with its probability, and a caption."""
 
 import textwrap
 from pathlib import Path
@@ -7,47 +7,47 @@ import cv2
 import numpy as np
 
 from mammo_infer.domain.geometry import Box, Mapping
+from mammo_infer.domain.image import Image, through
 from mammo_infer.domain.result import Result
-from mammo_infer.domain.view import HeatMap
 from mammo_infer.images.levels import shrink, stretch, without_glare
 from mammo_infer.reports.files import replacing
 from mammo_infer.reports.text import percent
 
-_LONG_SIDE, _MIN_WIDTH, _CAPTION_HEIGHT = 1200, 560, 84
+_LONG_SIDE, _MIN_WIDTH, _CAPTION_HEIGHT = 1200, 560, 110
 # Blue, green, red. Orange and sky blue stay apart for colour-blind readers.
-_ORANGE, _SKY, _HEAT, _WHITE = (0, 140, 255), (255, 200, 90), (60, 40, 255), (255, 255, 255)
+_ORANGE, _SKY, _WHITE = (0, 140, 255), (255, 200, 90), (255, 255, 255)
 _FONT, _TEXT_SCALE, _LINE = cv2.FONT_HERSHEY_SIMPLEX, 0.6, 24
 
 
-def write_overlay(path: Path, result: Result, pixels: np.ndarray, heat: HeatMap | None) -> None:
-    encoded = cv2.imencode(".png", draw_overlay(result, pixels, heat))[1]
+def write_overlay(path: Path, result: Result, image: Image) -> None:
+    encoded = cv2.imencode(".png", draw_overlay(result, image))[1]
     with replacing(path) as draft:
         draft.write_bytes(encoded.tobytes())
 
 
-def draw_overlay(result: Result, pixels: np.ndarray, heat: HeatMap | None) -> np.ndarray:
-    grey = (stretch(without_glare(shrink(pixels, _LONG_SIDE))) >> 8).astype(np.uint8)
+def draw_overlay(result: Result, image: Image) -> np.ndarray:
+    grey = (stretch(without_glare(through(shrink(image.stored, _LONG_SIDE), image.table))) >> 8).astype(np.uint8)
     if (enlarge := _MIN_WIDTH / max(grey.shape)) > 1:
         grey = cv2.resize(grey, None, fx=enlarge, fy=enlarge, interpolation=cv2.INTER_CUBIC)
     height, width = grey.shape
-    mapping = Mapping(0, 0, width / pixels.shape[1], height / pixels.shape[0])
-    picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
-    if heat:
-        opacity = (0.6 * _resampled(heat, mapping, width, height) - 0.05).clip(0, 1)[..., None]
-        picture = np.rint(picture * (1 - opacity) + opacity * _HEAT).astype(np.uint8)
-    picture = np.pad(picture, ((0, _CAPTION_HEIGHT), (0, max(_MIN_WIDTH - width, 0)), (0, 0)))
+    picture = cv2.cvtColor(np.pad(grey, ((0, _CAPTION_HEIGHT), (0, max(_MIN_WIDTH - width, 0)))), cv2.COLOR_GRAY2BGR)
+    _draw_findings(picture[:height], result, Mapping(0, 0, width / image.shape[1], height / image.shape[0]))
 
-    _draw_findings(picture, result, mapping)
-    subject = "this mass" if heat is None and result.findings else "whole image"
+    subject = "this mass" if result.is_of_a_given_lesion else "whole image"
     heading = f"{str(result.label).upper()}: {subject} {percent(result.probability)}"
     heading += f", flagged from {percent(result.threshold)}"
-    _write(picture, heading, 8, height + 26, _ORANGE if result.label == "suspicious" else _SKY)
-    key = "Percentages: chance of malignancy." + (" Red: where the finder sees a mass." if heat else "")
-    _write(picture, key, 8, height + 52, _WHITE, 0.45)
+    _write(picture, _side_and_view(result), 8, height + 26, _WHITE)
+    _write(picture, heading, 8, height + 52, _ORANGE if result.label == "suspicious" else _SKY)
+    _write(picture, "Percentages: chance of malignancy.", 8, height + 78, _WHITE, 0.45)
     _write(
-        picture, "Research software, not a medical device. Masses only; some are missed.", 8, height + 74, _WHITE, 0.45
+        picture, "Research software, not a medical device. Masses only; some are missed.", 8, height + 100, _WHITE, 0.45
     )
     return picture
+
+
+def _side_and_view(result: Result) -> str:
+    side = f"{result.side.upper()} breast" if result.side else "Side not tagged"
+    return f"{side}, {result.view}" if result.view else side
 
 
 def draw_not_analysed(result: Result) -> np.ndarray:
@@ -84,13 +84,6 @@ def _draw_findings(picture: np.ndarray, result: Result, mapping: Mapping) -> Non
         places = [Box(left, top, width, _LINE) for top in tops for left in lefts]
         taken.append(min(places, key=lambda place: sum(place.intersection(other).area for other in taken)))
         _write(picture, text, int(taken[-1].x) + 3, int(taken[-1].y) + _LINE - 6, colour)
-
-
-def _resampled(heat: HeatMap, mapping: Mapping, width: int, height: int) -> np.ndarray:
-    area: Box = mapping.to_copy(heat.area)
-    across, down = area.width / heat.scores.shape[1], area.height / heat.scores.shape[0]
-    matrix = np.array([[across, 0, area.x + across / 2], [0, down, area.y + down / 2]])
-    return cv2.warpAffine(heat.scores, matrix, (width, height), flags=cv2.INTER_CUBIC)
 
 
 def _write(

@@ -35,12 +35,10 @@ def describe(result: Result) -> str:
         for number, finding in enumerate(result.findings, 1):
             lines += [
                 f"{number}. Possible {finding.kind}, {_place(finding, result)}, finder score {finding.score:.2f}",
-                f"   {finding.label.capitalize()}: {percent(finding.probability)} chance of cancer, if it is a mass.",
+                f"   {finding.label.capitalize()}: {percent(finding.probability)} chance of cancer.",
             ]
         if result.unlisted:
             lines.append(f"Not listed: {result.unlisted} possible mass(es) with a finder score under --min-score.")
-        elif result.label == "suspicious" and all(finding.label != "suspicious" for finding in result.findings):
-            lines.append("The image is flagged as a whole, though no listed mass is suspicious by itself.")
         if result.label != "suspicious":
             lines.append(MISSED)
     if result.probabilities:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import cast
 
 from mammo_infer.domain.errors import MammoError, UsageError
+from mammo_infer.domain.request import Request
 from mammo_infer.service.handled import HandledImage
 
 _SECONDS_FOR_AN_IMAGE, _SECONDS_TO_LOAD = 120, 300
@@ -20,8 +21,8 @@ class CrashError(Exception):
 
 
 class Analyst:
-    def __init__(self, bundles: list[str], threads: int, trusted: bool) -> None:
-        self._settings = bundles, threads, trusted
+    def __init__(self, bundles: list[str], threads: int, trusted: bool, request: Request) -> None:
+        self._settings = bundles, threads, trusted, request
         self._process: multiprocessing.process.BaseProcess | None = None
 
     def warm_up(self) -> None:
@@ -60,7 +61,7 @@ class Analyst:
         raise CrashError
 
 
-def _serve(pipe: Connection, bundles: list[str], threads: int, trusted: bool) -> None:
+def _serve(pipe: Connection, bundles: list[str], threads: int, trusted: bool, request: Request) -> None:
     """It ends with its pipe, and never writes to the spool, so it is harmless if it outlives a killed node."""
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
@@ -72,9 +73,9 @@ def _serve(pipe: Connection, bundles: list[str], threads: int, trusted: bool) ->
     from mammo_infer.service.reporting import load_models, report_on
 
     try:
-        models = load_models(bundles, threads, trusted)
+        models = load_models(bundles, threads, trusted, request)
     except MammoError as error:
         return pipe.send(HandledImage(str(error)))
     pipe.send(HandledImage(""))
     while True:
-        pipe.send(report_on(models, *pipe.recv()))
+        pipe.send(report_on(models, request, *pipe.recv()))

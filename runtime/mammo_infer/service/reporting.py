@@ -17,16 +17,18 @@ from mammo_infer.reports.dicom.source import SourceImage
 from mammo_infer.service.handled import UNREPORTABLE, HandledImage
 
 
-def load_models(bundles: list[str], threads: int, trusted: bool) -> ModelChooser:
+def load_models(bundles: list[str], threads: int, trusted: bool, request: Request) -> ModelChooser:
     cv2.setNumThreads(threads)
-    loaded = (Model.load(bundle, threads=threads, trust_bundle=trusted) for bundle in (*MODALITIES, *bundles))
+    loaded = [Model.load(bundle, threads=threads, trust_bundle=trusted) for bundle in (*MODALITIES, *bundles)]
+    for named in loaded[len(MODALITIES) :]:
+        named.check_sensitivity(request.sensitivity)
     by_modality = {model.modality.name: model for model in loaded}
     if any(model.masses.needs_a_box for model in by_modality.values()):
         raise UsageError("--model names a bundle that needs a box, and a PACS sends none")
     return ModelChooser(by_modality.__getitem__, threads)
 
 
-def report_on(models: ModelChooser, image: Path, excuse: str | None) -> HandledImage:
+def report_on(models: ModelChooser, request: Request, image: Path, excuse: str | None) -> HandledImage:
     if not (source := SourceImage.read(file := ImageFile(image), header_only=bool(excuse))):
         return UNREPORTABLE
     tagged = tagged_modality(source.facts)
@@ -35,7 +37,7 @@ def report_on(models: ModelChooser, image: Path, excuse: str | None) -> HandledI
     elif tagged and not (tagged.is_always_of_the_breast or source.is_breast):
         return _ignored(tagged)
     else:
-        examined = models.examine(file, Request())
+        examined = models.examine(file, request)
     judged = examined.result.modality and modality_named(examined.result.modality)  # perhaps known only by its pixels
     if judged and not (judged.is_always_of_the_breast or source.facts.names_the_breast):
         return _ignored(judged)

@@ -1,12 +1,14 @@
 """From logits and a finder's scores to a probability, a label and findings."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.result import Finding, Label
 from mammo_infer.domain.task import Verdict
 from mammo_infer.domain.view import View
 from mammo_infer.parts.calibration import DIGITS, Calibration, Scale, log_score
+from mammo_infer.parts.dense_finder import Survey
 from mammo_infer.parts.finder import Candidate
 
 # The evidence in an image without a single candidate.
@@ -32,11 +34,10 @@ def of_candidates(
     calibration: Calibration,
     min_score: float | None,
 ) -> Verdict:
-    """For a searched image. `min_score` only chooses what is listed: the label follows the bundle's own cut-off."""
+    """For an image whose marks are classified one by one."""
     cut_off = calibration.min_score if min_score is None else min_score
-    listed: dict[int, Finding] = {}
-    by_default: set[int] = set()
-    strongest, decisive = NO_EVIDENCE, {}
+    findings: list[Finding] = []
+    strongest, decisive = NO_EVIDENCE, None
     for rank, (box, score) in enumerate(candidates):
         score = round(score, DIGITS)
         counts = calibration.counts(rank, score)
@@ -44,26 +45,55 @@ def of_candidates(
             break
         reported = view.as_reported(box)
         logit = logit_of(view.mapping.to_copy(reported))
-        finding = _finding(reported, score, calibration.mass, logit)
-        if score >= cut_off:
-            listed[rank] = finding
-        if score >= calibration.min_score:
-            by_default.add(rank)
+        findings.append(_finding(reported, score, calibration.mass, logit))
         if counts and (evidence := calibration.evidence(score, logit)) > strongest:
-            strongest, decisive = evidence, {rank: finding}
+            strongest, decisive = evidence, rank
+    return _of_image(strongest, findings, decisive, candidates, calibration, min_score)
 
-    probability = calibration.image.probability(strongest)
+
+def of_survey(survey: Survey, calibration: Calibration, min_score: float | None) -> Verdict:
+    """For an image that a dense finder judged. Its marks are on the image's own scale, and share its threshold."""
+    if not (candidates := survey.marks()):
+        return _of_image(NO_EVIDENCE, [], None, [], calibration, min_score)
+    evidence = survey.evidence_by_mark([box for box, _ in candidates])
+    decisive = evidence.index(max(evidence))
+    evidence[decisive] = survey.evidence  # it speaks for the image, so the rest of the breast counts towards it
+    findings = [
+        _finding(survey.view.as_reported(box), round(score, DIGITS), calibration.image, logit)
+        for (box, score), logit in zip(candidates, evidence, strict=True)
+    ]
+    return _of_image(survey.evidence, findings, decisive, candidates, calibration, min_score)
+
+
+def _of_image(
+    evidence: float,
+    findings: list[Finding],
+    decisive: int | None,
+    candidates: list[Candidate],
+    calibration: Calibration,
+    min_score: float | None,
+) -> Verdict:
+    """`min_score` only chooses what is listed: the label follows the bundle's own cut-off."""
+
+    def scoring(least: float) -> set[int]:
+        return {rank for rank, finding in enumerate(findings) if (finding.score or 0) >= least}
+
+    probability, by_default = calibration.image.probability(evidence), scoring(calibration.min_score)
     label: Label = "likely benign" if by_default else "no mass found"
-    if probability >= calibration.image.threshold:
-        label = "suspicious"
-        by_default |= decisive.keys()
-        if min_score is None:  # never flag an image without showing why
-            listed |= decisive
-    findings = tuple(listed[rank] for rank in sorted(listed))
+    if probability >= calibration.image.threshold and decisive is not None:  # never flag an image without showing why
+        label, findings[decisive] = "suspicious", replace(findings[decisive], label="suspicious")
+        by_default.add(decisive)
+    if calibration.pooled:
+        by_default |= {rank for rank, finding in enumerate(findings) if finding.label == "suspicious"}
+    listed = by_default if min_score is None else scoring(min_score)
     normal = calibration.normal_image
-    classes = normal.three_classes(probability, emptiness(candidates)) if normal else None
     return Verdict(
-        probability, calibration.image.threshold, label, findings, classes, unlisted=len(by_default - {*listed})
+        probability,
+        calibration.image.threshold,
+        label,
+        tuple(findings[rank] for rank in sorted(listed)),
+        normal.three_classes(probability, emptiness(candidates)) if normal else None,
+        unlisted=len(by_default - listed),
     )
 
 

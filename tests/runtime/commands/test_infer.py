@@ -180,7 +180,7 @@ def test_an_overlay_marks_the_mass(infer, png, breast, mass, tmp_path):
     picture = cv2.imread(result["overlay"]).astype(int)
     assert picture.shape[1] == breast.shape[1]
     x, y = map(int, mass.centre)
-    assert picture[y, x, 2] > picture[y, x, 1] + 10  # the heat map
+    assert np.ptp(picture[y, x]) == 0
     assert np.ptp(picture[mass.y + mass.height, x]) > 100  # the box
 
 

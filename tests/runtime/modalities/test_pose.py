@@ -51,12 +51,8 @@ def test_patient_orientation_gives_the_upright_answer_in_the_stored_pixels(
     assert stored.result.probability == upright.result.probability
     [wanted, *_], [found, *_] = upright.result.findings, stored.result.findings
     assert found.box == cv2.boundingRect(turned(mask_of(wanted.box, breast.shape), orientation, *turn)[0])
-    row, column = np.unravel_index(stored.heat.scores.argmax(), stored.heat.scores.shape)
-    place = (
-        stored.heat.area[:2] + (np.array([column, row]) + 0.5) / stored.heat.scores.shape[::-1] * stored.heat.area[2:]
-    )
-    assert found.box.contains(*place)
-    assert model.predict(tmp_path / "a.dcm", found.box).probability == found.probability
+    given = [model.predict(tmp_path / "a.dcm", found.box), model.predict(breast, wanted.box)]
+    assert given[0].probability == pytest.approx(given[1].probability, abs=0.02)
 
 
 @pytest.mark.parametrize("orientation", ["CC", ["L", "F"], ["A", "P"], ["A", ""], ["F", "A"]])

@@ -18,6 +18,7 @@ from pydicom.tag import Tag
 
 from mammo_infer.analysis.examination import Examination
 from mammo_infer.domain.geometry import Box
+from mammo_infer.domain.image import Image
 from mammo_infer.domain.result import Finding, Result
 from mammo_infer.images.files import ImageFile
 from mammo_infer.reports.dicom.encode import report_files
@@ -103,7 +104,7 @@ def made_from(result=FOUND, **tags):
         padded = value + b" " * (len(value) % 2)
         content += struct.pack("<HHI", tag.group, tag.element, len(padded)) + padded
     source = SourceImage.read(ImageFile(content))
-    examined = Examination(result.with_facts(source.facts), np.eye(64, dtype=np.uint8) if result.label else None)
+    examined = Examination(result.with_facts(source.facts), Image(np.eye(64, dtype=np.uint8)) if result.label else None)
     return [file.content for file in report_files(source, examined)]
 
 

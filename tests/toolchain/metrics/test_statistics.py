@@ -14,7 +14,7 @@ from mammo_export.metrics.agreement import agreement, calibration_error, class_a
 from mammo_export.metrics.detection import Marks, sensitivity_at
 from mammo_export.metrics.significance import summary
 from mammo_export.metrics.statistics import auc, auc_estimate, calibration_slope, mean_estimate, platt
-from mammo_export.stages.calibrate import fit_scale
+from mammo_export.training.scales import fit_scale
 from mammo_infer import Box, Result
 
 

@@ -9,7 +9,7 @@ from mammo_export.networks.backbones import BACKBONES, Layout, build_backbone
 from mammo_export.networks.classifier import Classifier, Fusion, FusionShape
 from mammo_export.networks.framework import keras, layers, tf
 from mammo_export.networks.weights import inherit
-from mammo_export.training.finder_batches import target_maps
+from mammo_export.training.finder_batches import bumps
 from mammo_export.training.objective import distillation_loss
 from mammo_infer import Box
 from mammo_infer.domain.descriptors import ENCODED_WIDTH
@@ -119,5 +119,6 @@ def test_the_soft_loss_carries_the_squared_temperature():
 
 def test_the_finders_targets_decode_to_their_boxes():
     boxes = [Box(37.5, 41, 30, 52), Box(150, 200, 90, 70)]
-    found = sorted(peak.box for peak in read_peaks(*target_maps(boxes, 320, 288)) if peak.score > 0.5)
+    heats, geometry, _ = bumps(boxes, 320, 288)
+    found = sorted(peak.box for peak in read_peaks(heats.max(axis=0), geometry) if peak.score > 0.5)
     np.testing.assert_allclose(found, boxes, atol=0.01)

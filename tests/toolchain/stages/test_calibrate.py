@@ -13,8 +13,9 @@ from mammo_export.data.cases import Case, save_cases
 from mammo_export.data.store import load_images, load_lesions
 from mammo_export.data.subjects import load_subjects
 from mammo_export.data.views import ViewSettings
-from mammo_export.stages.calibrate import Calibrate, Settings
+from mammo_export.stages.calibrate import Calibrate
 from mammo_export.stages.views import MakeViews
+from mammo_export.training.scales import CalibrationSettings
 from mammo_export.workspace.errors import DataError
 from mammo_export.workspace.parts import load_stage_part
 from mammo_infer import Box
@@ -44,7 +45,7 @@ def viewed(folder, cases, bundle="mammogram"):
 
 
 def calibrated(folder, cases, bundle="mammogram"):
-    Calibrate(Settings()).run(folder, viewed(folder, cases, bundle), folder / "base/features")
+    Calibrate(CalibrationSettings()).run(folder, viewed(folder, cases, bundle), folder / "base/features")
     return load_stage_part(folder)
 
 

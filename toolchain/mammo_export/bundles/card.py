@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from msgspec import convert
+
 from mammo_export.data.roles import HELD_OUT, Shares
+from mammo_export.metrics.statistics import SHOWN_SENSITIVITIES
 from mammo_export.templates.environment import render
 from mammo_infer.modalities import modality_named
+from mammo_infer.parts.calibration import Scale
 from mammo_infer.parts.index import BundleIndex
 from mammo_infer.parts.needs import DescriptorNeeds, with_stated_needs
 
@@ -38,6 +42,14 @@ def model_card(index: BundleIndex) -> str:
         trained_on_normals=trained_on_normals(index),
         base=_reported(index, "base"),
         validation_aucs={name: each["validation_auc"] for name, each in reports.items() if "validation_auc" in each},
+        finder_steps=_finder_steps(reports),
+        spared=_reported(index, "spared"),
+        thresholds={
+            name: [convert(scale, Scale).at(each).threshold for each in SHOWN_SENSITIVITIES]
+            for name, scale in parts.get("calibration", {}).items()
+            if isinstance(scale, dict) and scale.get("curve")
+        },
+        sensitivities=SHOWN_SENSITIVITIES,
         no_pixel_auc=_reported(index, "no_pixel_auc"),
     )
 
@@ -47,6 +59,14 @@ def trained_on_normals(index: BundleIndex) -> bool:
     counts = [each for role, each in _counts_by_role(index).items() if role != HELD_OUT]
     base = _reported(index, "base")
     return any(each["normal_images"] for each in counts) or bool(base and base["trained_on_normals"])
+
+
+def _finder_steps(reports: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """What was measured of a dense finder after each step, by the stage's name, with its helpers first."""
+    steps = {name: each for name, each in reports.items() if each.keys() & {"finder", "ensemble"} and each["held_out"]}
+    return dict(
+        sorted(steps.items(), key=lambda step: ("-teacher" not in step[0], "ensemble" not in step[1], -len(step[0])))
+    )
 
 
 def _reported(index: BundleIndex, key: str) -> dict[str, Any]:

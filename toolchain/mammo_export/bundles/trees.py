@@ -19,6 +19,7 @@ from mammo_export.workspace.parts import read_part
 from mammo_export.workspace.progress import say
 from mammo_infer.engines.quiet import stderr_to
 from mammo_infer.parts.heads.compiled import CompiledTrees, native_target
+from mammo_infer.parts.heads.context import ContextHead
 from mammo_infer.parts.heads.portable import PortableTrees
 from mammo_infer.parts.heads.trees import TreeHead
 
@@ -81,13 +82,19 @@ def _compile_trees(booster: lightgbm.Booster, out: Path, prefix: str) -> dict[st
     return files
 
 
+def tree_head(spec: dict[str, Any], trees: list[Any]) -> TreeHead:
+    if spec["kind"] == ContextHead.kind:
+        return ContextHead(PortableTrees(trees), spec["embedding"], 1, blends=spec["blends"])
+    return TreeHead(PortableTrees(trees), spec["embedding"], spec["logit_weight"])
+
+
 def cross_fitted_heads(folder: Path) -> dict[str, TreeHead]:
     """For each held-out patient, a head that was fitted without them."""
     if not (folder / FOLDS_FILE).exists():  # kept from a bundle whose patients are unknown
         return {}
     spec = read_part(folder).spec
     return {
-        patient: TreeHead(PortableTrees(fold["trees"]), spec["embedding"], spec["logit_weight"])
+        patient: tree_head(spec | fold, fold["trees"])
         for fold in read_json(folder / FOLDS_FILE)
         for patient in fold["patients"]
     }

@@ -14,6 +14,7 @@ from mammo_export.workspace.files import read_json
 from mammo_export.workspace.parts import stage_modality
 from mammo_infer.domain.descriptors import NO_DESCRIPTORS, Descriptors
 from mammo_infer.domain.geometry import Box, Mapping
+from mammo_infer.domain.image import Image
 from mammo_infer.domain.modality import Modality
 from mammo_infer.domain.view import Breast, Original, View
 
@@ -116,7 +117,7 @@ class StoredImage:
         breast = Breast(mask, Box(*record["breast"][0]), *record["breast"][1:])
         pixels = np.load(f"{stem}.npy", mmap_mode="r")
         kept = record.get("original")
-        original = Original(np.load(f"{stem}-original.npy", mmap_mode="r"), Mapping(*kept)) if kept else None
+        original = Original(Image(np.load(f"{stem}-original.npy", mmap_mode="r")), Mapping(*kept)) if kept else None
         return self.modality.view_class(pixels, Mapping(*record["mapping"]), Box(*record["source"]), breast, original)
 
 

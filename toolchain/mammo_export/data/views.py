@@ -48,11 +48,18 @@ class ViewSettings(StageSettings):
     """Let through a lesion that has no box, for a `label-marks` stage."""
     originals: Added[bool] = False
     """Also store each image's own pixels, for a model that was trained elsewhere. It takes two bytes a pixel."""
+    reduced: Added[bool] = False
+    """Make a mammogram's view of the kind `reduced`, which is faster and steadier than `trimmed`."""
+
+    @property
+    def view_kinds(self) -> tuple[str, ...]:
+        """Those that the recipe can work on."""
+        modality = modality_named(self.modality)
+        return (modality.whole_view_kind,) if self.whole else modality.view_kinds
 
     @property
     def view_kind(self) -> str:
-        modality = modality_named(self.modality)
-        return modality.whole_view_kind if self.whole else modality.view_kind
+        return self.view_kinds[-1 if self.reduced else 0]
 
 
 def write_index(out: Path, records: list[dict[str, Any]], spec: ViewSpec, check: bool = True) -> None:

@@ -14,6 +14,7 @@ from mammo_infer.tasks.masses import MassTask
 
 # A label or a mark that changes within this much of its threshold was never clear.
 _MARGIN = 0.05
+_SCORES = ("heat", "cancer")
 _SAME_PLACE = 0.5  # of two boxes' union that they share
 
 
@@ -34,23 +35,29 @@ class Answers(NamedTuple):
 
 def answer_lesions(task: MassTask, lesions: list[Lesion], set_name: str = "image") -> Answers:
     names = DESCRIPTOR_SETS[set_name]
-    seen = [task.features.features(each.image.view(), each.box, each.descriptors.only(names)) for each in lesions]
+    seen = [task.features_of(each.image.view(), each.box, each.descriptors.only(names)) for each in lesions]
     return Answers(np.array([each.logit for each in seen]), list(map(task.of_mass, seen)))
 
 
 def search_images(task: MassTask, images: list[StoredImage]) -> Answers:
     assert task.finder
-    finder, heat, verdicts, marks = task.finder, [], [], []
+    finder, verdicts, marks = task.finder, [], []
+    raw: list[np.ndarray] = []
+    seen: dict[bytes, dict[str, np.ndarray]] = {}
 
     def recording(**inputs: np.ndarray) -> dict[str, np.ndarray]:
-        heat.append((maps := finder.network(**inputs))["heat"])
-        return maps
+        """Each canvas runs once, however often it is asked for."""
+        if (key := inputs["canvas"].tobytes()) not in seen:
+            seen[key] = finder.network(**inputs)
+            raw.extend(seen[key][name] for name in _SCORES if name in seen[key])
+        return seen[key]
 
+    task = replace(task, finder=replace(finder, network=recording))
     for image in images:
-        candidates, _ = replace(finder, network=recording).scan(view := image.view())
-        verdicts.append(task.weigh(view, candidates, None))
-        marks.append(Marks.match(candidates, [lesion.box for lesion in image.lesions]))
-    return Answers(np.concatenate(heat, axis=None), verdicts, marks, task.calibration.min_score)
+        seen.clear()
+        verdicts.append(task.search(view := image.view()))
+        marks.append(Marks.match(task.candidates(view), [lesion.box for lesion in image.lesions]))
+    return Answers(np.concatenate(raw, axis=None), verdicts, marks, task.calibration.min_score)
 
 
 def correlation(first: Answers, second: Answers) -> float:

@@ -8,7 +8,7 @@ from mammo_export.data.subjects import Subject
 from mammo_export.evaluation.breasts import measure_breasts
 from mammo_export.evaluation.decisions import Answer, columns, measure_answers, measure_groups
 from mammo_export.metrics.detection import Marks, sensitivity_at
-from mammo_export.metrics.statistics import Estimate, estimate, mean_estimate
+from mammo_export.metrics.statistics import SHOWN_SENSITIVITIES, Estimate, estimate, mean_estimate
 from mammo_export.workspace.progress import progress, say
 from mammo_infer.analysis.model import Model
 from mammo_infer.domain.result import Result
@@ -49,12 +49,28 @@ def measure_images(model: Model, subjects: list[Subject]) -> tuple[dict[str, Any
         "not_analysed": len(whole) - len(searched),
         "normals_flagged": mean_estimate(flagged[normal], patients[normal]),
         "marks_on_normals": mean_estimate(marks[normal], patients[normal]) if model.masses.finder else None,
+        "by_sensitivity": _by_sensitivity(model, answers, normal),
         "breasts": measure_breasts(answers),
         **_measure_marks(boxed, every),
         **_measure_locations(model, searched),
         "groups": measure_groups(answers),
     }
     return figures, answers, every
+
+
+def _by_sensitivity(model: Model, answers: list[Answer], normal: np.ndarray) -> list[dict[str, float | None]]:
+    """The shares that each `--sensitivity` would flag."""
+    scale, (malignant, probabilities, _, _) = model.masses.calibration.image, columns(answers)
+    kinds = {"cancers": malignant, "benign": ~malignant & ~normal, "normal": normal}
+    return [
+        {"asked": each}
+        | {
+            kind: round(float(np.mean(probabilities[rows] >= scale.at(each).threshold)), 4) if rows.any() else None
+            for kind, rows in kinds.items()
+        }
+        for each in SHOWN_SENSITIVITIES
+        if scale.curve
+    ]
 
 
 def _measure_marks(searched: list[tuple[Subject, Result]], every: list[Marks]) -> dict[str, Any]:

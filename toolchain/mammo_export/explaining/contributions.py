@@ -1,6 +1,6 @@
 """What each of a head's inputs adds to its logit. With the baseline, they sum to it exactly."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any, cast
 
@@ -10,20 +10,29 @@ from mammo_infer.domain.descriptors import ENCODED_NAMES, Descriptors
 from mammo_infer.domain.geometry import Box
 from mammo_infer.domain.view import View
 from mammo_infer.parts.classifier import Features
+from mammo_infer.parts.dense_finder import Surroundings
+from mammo_infer.parts.heads.context import BASELINE
 from mammo_infer.parts.heads.linear import LinearHead
 from mammo_infer.parts.heads.portable import PortableTrees
 from mammo_infer.parts.heads.svm import SvmHead
-from mammo_infer.parts.heads.trees import TreeHead, tree_inputs
+from mammo_infer.parts.heads.trees import NETWORK, TreeHead
 from mammo_infer.parts.measures.source import LesionMeasures
 from mammo_infer.tasks.masses import MassTask
 
-BASELINE, NETWORK = "baseline", "the network's logit"
+_SURROUNDINGS = {
+    "heat": "the finder's score",
+    "cancer": "the finder's cancer",
+    "malignancy": "the finder's malignancy",
+    "elsewhere": "the other marks",
+    "depth": "position",
+    "height": "position",
+}
 _PATH_STEPS = 16
 
 
 def contributions(task: MassTask, view: View, lesion: Box, descriptors: Descriptors) -> dict[str, float]:
     """Largest first. A tree head must have been loaded untrusted, as data."""
-    features = task.features.features(view, lesion, descriptors)
+    features = task.features_of(view, lesion, descriptors)
     names = [f"embedding {index}" for index in range(len(features.embedding))]
     if isinstance(task.features, LesionMeasures):
         names = list(task.features.measures(view, lesion))
@@ -44,8 +53,8 @@ def _of_trees(head: TreeHead, features: Features, embedding_names: list[str]) ->
     """Saabas's: each split on the way down is credited with the change in the mean of the branches ahead."""
     described = (name if features.descriptors.only([name]) else f"no {name} given" for name in ENCODED_NAMES)
     names = [NETWORK, "size", *described, *(embedding_names[index] for index in head.embedding)]
-    values, shares = tree_inputs(features, head.embedding), cast(dict[str, float], Counter())
-    shares[NETWORK] = head.logit_weight * features.logit
+    names += [_SURROUNDINGS[name] if features.surroundings else "being a crop" for name in Surroundings._fields]
+    values, shares = head.inputs(features), defaultdict(float, head.terms(features))
     for node in cast(PortableTrees, head.trees).trees:
         shares[BASELINE] += _expected(node)
         while isinstance(node, list):

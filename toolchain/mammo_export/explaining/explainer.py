@@ -50,7 +50,7 @@ class Explainer:
             self._grad_cam = GradCam(self.model.masses.features, parts["features"].read("tflite"))
 
     def examine(self, image: Path, request: Request) -> tuple[Result, list[JudgedLesion]]:
-        result, _, _, view = self.model.examine(image, request)
+        result, _, view = self.model.examine(image, request)
         return result, list(self._judged(view, result, request)) if view else []
 
     def maps(self, judged: JudgedLesion) -> dict[str, np.ndarray]:
@@ -63,10 +63,12 @@ class Explainer:
     def _judged(self, view: View, result: Result, request: Request) -> Iterator[JudgedLesion]:
         if self.model.view.whole:
             yield JudgedLesion(view, view.breast.box, request.descriptors, result.probability or 0)
+        task = self.model.masses
         for finding in result.findings:
-            yield JudgedLesion(
-                view, view.mapping.to_copy(request.roi or finding.box), request.descriptors, finding.probability
-            )
+            box, probability = view.mapping.to_copy(request.roi or finding.box), finding.probability
+            if task.calibration.pooled and not request.points_out_a_lesion:  # the search did not ask the classifier
+                probability = task.of_mass(task.features_of(view, box, request.descriptors)).probability
+            yield JudgedLesion(view, box, request.descriptors, probability)
 
 
 def peak(heat: np.ndarray) -> tuple[int, int]:

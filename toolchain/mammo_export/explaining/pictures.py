@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from mammo_export.explaining.contributions import BASELINE, contributions
+from mammo_export.explaining.contributions import contributions
 from mammo_export.explaining.explainer import Explainer, JudgedLesion, peak
 from mammo_export.workspace.errors import DataError
 from mammo_export.workspace.files import write_json
@@ -13,6 +13,7 @@ from mammo_infer.domain.geometry import Box, Mapping
 from mammo_infer.domain.request import Request
 from mammo_infer.domain.text import printable
 from mammo_infer.inputs.items import InputItem
+from mammo_infer.parts.heads.context import BASELINE
 from mammo_infer.preprocess.patches import cut_square
 from mammo_infer.reports.files import replacing
 from mammo_infer.reports.text import describe, percent

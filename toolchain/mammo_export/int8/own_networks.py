@@ -8,7 +8,7 @@ from mammo_export.int8.job import Job
 from mammo_export.int8.simulation import Samples, Values
 from mammo_export.networks.classifier import Classifier
 from mammo_export.networks.framework import keras, tf
-from mammo_export.training.finders import FINDERS
+from mammo_export.training.finders import FinderKind
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.training.targets import lesion_targets
 
@@ -30,17 +30,16 @@ def classifier_job(classifier: Classifier, lesions: list[Lesion]) -> Job:
     return Job(from_keras(classifier.whole(), shapes, list(weights)), draw, lambda _outputs: weights, sampler.epoch)
 
 
-def finder_job(model: keras.Model, kind: str, images: list[StoredImage]) -> Job:
+def finder_job(model: keras.Model, kind: FinderKind, images: list[StoredImage]) -> Job:
     _, height, width, _ = model.input_shape
 
     def draw(rng: np.random.Generator, count: int) -> Samples:
         # Augmented, so that the ranges also hold the higher contrast of digital images.
-        return {"canvas": FINDERS[kind].canvases(images, (height, width), rng, count)}
+        return {"canvas": kind.canvases(images, (height, width), rng, count)}
 
     def importance(outputs: Values) -> Values:
         """The few cells that may become marks count for most, and only their boxes are read."""
         heat = tf.sigmoid(outputs["heat"])
-        return {name: heat + 0.05 * (name == "heat") for name in outputs}
+        return {name: heat + 0.05 * (name in ("heat", "cancer")) for name in outputs}
 
-    outputs = ["heat"] if FINDERS[kind].outlines else ["heat", "boxes"]
-    return Job(from_keras(model, {"canvas": (height, width, 1)}, outputs), draw, importance, len(images))
+    return Job(from_keras(model, {"canvas": (height, width, 1)}, list(kind.outputs)), draw, importance, len(images))

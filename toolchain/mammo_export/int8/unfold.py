@@ -33,14 +33,15 @@ def load_folded_weights(model: keras.Model, tflite: bytes, inputs: list[np.ndarr
     for layer in model.layers:
         if not layer.weights or layer in norms.values():
             continue
-        fits = (
+        fits = [
             index
-            for index, (kind, kernel, _) in enumerate(stored)
+            for index, (kind, kernel, *_) in enumerate(stored)
             if type(layer) is kind and kernel.shape == layer.weights[0].shape
-        )
-        if (index := next(fits, None)) is None:
+        ]
+        if not fits:
             raise cannot_rebuild()
-        _, kernel, bias = stored.pop(index)
+        # Outputs lie side by side, so their order tells nothing.
+        _, kernel, bias, _ = stored.pop(next((index for index in fits if stored[index][-1] == layer.name), fits[0]))
         layer.set_weights([kernel, bias][: len(layer.weights)])
         if norm := norms.get(layer):
             norm.set_weights([np.ones_like(bias), bias, 0 * bias, np.ones_like(bias) - norm.epsilon])
@@ -64,15 +65,17 @@ def cannot_rebuild() -> RecipeError:
     )
 
 
-def _weights_by_op(graph: Graph) -> list[tuple[Any, np.ndarray, np.ndarray]]:
-    stored = []
+def _weights_by_op(graph: Graph) -> list[tuple[Any, np.ndarray, np.ndarray, str | None]]:
+    """Each op's layer, kernel and bias, and the name of the network's output that it gives."""
+    stored, names = [], {index: name for name, index in graph.outputs.items()}
     for op in graph.main.operators:
         if graph.kind(op) in _LAYERS:
             kind, axes = _LAYERS[graph.kind(op)]
             kernel = graph.values(op.inputs[1]).transpose(axes)
             width = graph.main.tensors[op.outputs[0]].shape[-1]
             has_bias = len(op.inputs) > 2 and op.inputs[2] >= 0
-            stored.append((kind, kernel, graph.values(op.inputs[2]) if has_bias else np.zeros(width, np.float32)))
+            bias = graph.values(op.inputs[2]) if has_bias else np.zeros(width, np.float32)
+            stored.append((kind, kernel, bias, names.get(op.outputs[0])))
     return stored
 
 

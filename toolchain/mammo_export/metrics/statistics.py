@@ -13,6 +13,7 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
 RESAMPLES = 2000
+SHOWN_SENSITIVITIES = (0.7, 0.8, 0.85, 0.9, 0.95, 0.98)
 NEAR_CHANCE = 0.6  # an AUC
 # Resampling fewer patients understates the doubt. So do resamples that often lack an outcome: 1% do with five of it.
 _MIN_PATIENTS, _MAX_UNDEFINED = 10, 0.01

@@ -10,21 +10,30 @@ _MOBILENET_STAGES = ((24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2)
 _NASNET_ENDS = ("normal_concat_3", "normal_concat_6", "normal_concat_9", "normal_concat_12")
 
 
+def hidden_channels(inputs: int, width: int) -> int:
+    return max(round(6 * inputs * width / USUAL_WIDTH / 8), 1) * 8 if width else 0
+
+
 def inverted_residual(x: tf.Tensor, name: str, filters: int, stride: int = 1, width: int = USUAL_WIDTH) -> tf.Tensor:
-    hidden = max(round(6 * x.shape[-1] * width / USUAL_WIDTH / 8), 1) * 8
-    y = norm_relu(conv(x, f"{name}.conv_pw", hidden), f"{name}.bn1", 6)
+    if not width:
+        return x
+    y = norm_relu(conv(x, f"{name}.conv_pw", hidden_channels(x.shape[-1], width)), f"{name}.bn1", 6)
     y = norm_relu(conv(y, f"{name}.conv_dw", None, 3, stride), f"{name}.bn2", 6)
     y = norm(conv(y, f"{name}.conv_pwl", filters), f"{name}.bn3")
     return layers.Add(name=f"{name}.add")([x, y]) if stride == 1 and x.shape[-1] == filters else y
 
 
-def mobilenet_v2_stages(x: tf.Tensor, stages: int, width: int = USUAL_WIDTH) -> tf.Tensor:
+def mobilenet_v2_stages(
+    x: tf.Tensor, stages: int, width: int = USUAL_WIDTH, widths: dict[str, int] | None = None
+) -> tf.Tensor:
+    """`widths` gives some blocks a width of their own."""
     x = norm_relu(conv(x, "conv_stem", 32, 3, 2), "bn1", 6)
     x = norm_relu(conv(x, "blocks.0.0.conv_dw", None, 3), "blocks.0.0.bn1", 6)
     x = norm(conv(x, "blocks.0.0.conv_pw", 16), "blocks.0.0.bn2")
     for stage, (filters, blocks, stride) in enumerate(_MOBILENET_STAGES[:stages], 1):
         for block in range(blocks):
-            x = inverted_residual(x, f"blocks.{stage}.{block}", filters, 1 if block else stride, width)
+            name = f"blocks.{stage}.{block}"
+            x = inverted_residual(x, name, filters, 1 if block else stride, (widths or {}).get(name, width))
     return x
 
 

@@ -107,7 +107,7 @@ def build_backbone(
     if pretrained and backbone.load_imagenet and backbone.options(layout):
         inherit(keras.Model(patch, feature_map), build_backbone(name, 32, pretrained=True))
     elif pretrained:
-        _load_imagenet(name, keras.Model(patch, feature_map))
+        load_imagenet(name, keras.Model(patch, feature_map))
     return model
 
 
@@ -120,11 +120,11 @@ def mobilenet_v2_trunk(image: tf.Tensor, pretrained: bool, stages: int = 4) -> t
     """The feature map at stride 16. Four stages hold a quarter of the whole backbone's weights, and three a ninth."""
     features = architectures.mobilenet_v2_stages(image, stages)
     if pretrained:
-        _load_imagenet("mobilenet_v2", keras.Model(image, features))
+        load_imagenet("mobilenet_v2", keras.Model(image, features))
     return features
 
 
-def _load_imagenet(name: str, model: keras.Model) -> None:
+def load_imagenet(name: str, model: keras.Model) -> None:
     try:
         if load := BACKBONES[name].load_imagenet:
             load(model)

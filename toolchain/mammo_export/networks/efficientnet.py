@@ -24,7 +24,8 @@ def repository(version: int) -> str:
     return f"timm/tf_efficientnet_b{version}.aa_in1k" if version else "timm/efficientnet_b0.ra_in1k"
 
 
-def efficientnet(x: tf.Tensor, version: int) -> tf.Tensor:
+def efficientnet(x: tf.Tensor, version: int, stages: int | None = None) -> tf.Tensor:
+    """With `stages`, it ends after that many."""
     (width, depth), ported = SCALES[version], version > 0
 
     def widened(filters: int) -> int:
@@ -46,10 +47,10 @@ def efficientnet(x: tf.Tensor, version: int) -> tf.Tensor:
         return layers.Add()([x, y]) if stride == 1 and x.shape[-1] == filters else y
 
     x = _swish(unit(x, ("conv_stem", "bn1"), widened(32), 3, 2))
-    for stage, (expansion, kernel, stride, filters, blocks) in enumerate(_STAGES):
+    for stage, (expansion, kernel, stride, filters, blocks) in enumerate(_STAGES[:stages]):
         for number in range(math.ceil(blocks * depth)):
             x = block(x, f"blocks.{stage}.{number}", expansion, kernel, 1 if number else stride, widened(filters))
-    return _swish(unit(x, ("conv_head", "bn2"), widened(1280)))
+    return x if stages else _swish(unit(x, ("conv_head", "bn2"), widened(1280)))
 
 
 def _swish(x: tf.Tensor) -> tf.Tensor:

@@ -5,6 +5,7 @@ from typing import Any
 
 from mammo_export.networks.architectures import inverted_residual
 from mammo_export.networks.backbones import mobilenet_v2_trunk
+from mammo_export.networks.dense import build_dense
 from mammo_export.networks.framework import keras, layers
 from mammo_export.networks.timm import conv, norm_relu
 from mammo_export.networks.weights import load_weights, save_weights
@@ -13,8 +14,15 @@ from mammo_infer.parts.outline_finder import POINTS
 
 
 def build_finder(
-    pretrained: bool, height: int | None = None, width: int | None = None, outlines: bool = False
+    pretrained: bool,
+    height: int | None = None,
+    width: int | None = None,
+    outlines: bool = False,
+    dense: dict[str, Any] | None = None,
 ) -> keras.Model:
+    """`dense` is the layout of a dense finder."""
+    if dense:
+        return build_dense(**dense, height=height, width=width, pretrained=pretrained)
     canvas = keras.Input((height, width, 1), name="canvas")
     x = mobilenet_v2_trunk(canvas, pretrained)
     x = norm_relu(conv(inverted_residual(x, "neck", 96), "top", 192), "top.bn", 6)
@@ -39,7 +47,17 @@ def save_finder(model: keras.Model, canvas: dict[str, Any], folder: Path) -> Non
     write_json(folder / "network.json", canvas)
 
 
-def load_finder(folder: Path) -> keras.Model:
-    model = build_finder(pretrained=False, **read_json(folder / "network.json"))
+def finder_shape(folder: Path) -> dict[str, Any]:
+    """The arguments that build it."""
+    return dict(read_json(folder / "network.json"))
+
+
+def of_any_size(shape: dict[str, Any]) -> dict[str, Any]:
+    return shape | {"height": None, "width": None}
+
+
+def load_finder(folder: Path, any_size: bool = False) -> keras.Model:
+    shape = finder_shape(folder)
+    model = build_finder(False, **(of_any_size(shape) if any_size else shape))
     load_weights(model, folder / "finder.npz")
     return model

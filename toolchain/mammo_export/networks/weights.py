@@ -21,14 +21,17 @@ def freeze_lowest(layers: list[keras.layers.Layer], share: float) -> None:
         layer.trainable = False
 
 
+def by_importance(weights: dict[str, list[np.ndarray]], block: str) -> np.ndarray:
+    """The channels inside a MobileNet's block, with those that add most to its output first."""
+    gains, kernel = weights[f"{block}.bn2"][0], weights[f"{block}.conv_pwl"][0][0, 0]
+    return np.argsort(-np.abs(gains) * np.linalg.norm(kernel, axis=1))
+
+
 def inherit(model: keras.Model, full: keras.Model) -> None:
     """Each layer of a network with another width takes as many channels as it can from its namesake in the full one."""
     stored = {layer.name: layer.get_weights() for layer in full.layers if layer.weights}
     for block in [name.removesuffix(".conv_pwl") for name in stored if name.endswith(".conv_pwl")]:
-        # In a MobileNet's block, the channels that add most to its output go first.
-        order = np.argsort(
-            -np.abs(stored[f"{block}.bn2"][0]) * np.linalg.norm(stored[f"{block}.conv_pwl"][0][0, 0], axis=1)
-        )
+        order = by_importance(stored, block)
         for part, axis in (("conv_pw", 3), ("bn1", 0), ("conv_dw", 2), ("bn2", 0), ("conv_pwl", 2)):
             stored[f"{block}.{part}"] = [each.take(order, axis) for each in stored[f"{block}.{part}"]]
     for layer in model.layers:

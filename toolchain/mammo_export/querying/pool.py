@@ -59,7 +59,7 @@ def score_pool(model: Model, items: list[InputItem]) -> list[ScoredImage]:
     """The most uncertain first."""
     scored, reasons = [], Counter[str]()
     for item in progress(items, "scoring the pool"):
-        result, _, _, view = model.examine(item.path, item.request)
+        result, _, view = model.examine(item.path, item.request)
         if item.problem or not view or result.frame:
             reasons[item.problem or result.reason or "a cine loop, which can't be trained on"] += 1
         else:

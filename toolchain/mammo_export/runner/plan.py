@@ -78,7 +78,7 @@ def plan(
     modes = start.modes
     viewing = plain.settings_of(ViewSettings) or ViewSettings()
     recipe, open_base = in_modes(*modes), cache(partial(start.open, viewing.modality))
-    if modes and open_base().shared_parts["view"].kind != viewing.view_kind:
+    if modes and open_base().shared_parts["view"].kind not in viewing.view_kinds:
         raise RecipeError(f"{title} does not suit the bundle to start from; use the '{start.suitable_recipe()}' recipe")
     if "fine-tune" in modes and not open_base().mass_parts["features"].spec.get("backbone"):
         raise RecipeError(

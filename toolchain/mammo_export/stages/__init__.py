@@ -37,6 +37,8 @@ STAGES = _StageTable(
         "choose-preprocessing": "choose_preprocessing:ChoosePreprocessing",
         "train-scope": "train_scope:TrainScope",
         "train-finder": "train_finder:TrainFinder",
+        "ask-finders": "ask_finders:AskFinders",
+        "search-finder": "search_finder:SearchFinder",
         "train-gan": "train_gan:TrainGan",
         "train-classifier": "train_classifier:TrainClassifier",
         "ask-teachers": "ask_teachers:AskTeachers",

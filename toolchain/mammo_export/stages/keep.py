@@ -6,12 +6,14 @@ from typing import Literal
 
 from mammo_export.runner.stage import Stage
 from mammo_export.workspace.contents import Base, BundlePart
-from mammo_export.workspace.settings import StageSettings
+from mammo_export.workspace.settings import Added, StageSettings
 
 
 class Settings(StageSettings):
     part: Literal["scope", "finder", "features", "selection", "head"]
     """The part to keep."""
+    data_notes: Added[str] = ""
+    """What that part learned from, for the model card."""
 
 
 class KeepPart(Stage[Settings]):

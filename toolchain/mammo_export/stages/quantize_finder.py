@@ -9,13 +9,14 @@ from mammo_export.data.roles import FIT, VALIDATION
 from mammo_export.data.store import load_whole_images
 from mammo_export.int8.export import Int8Settings, quantize
 from mammo_export.int8.own_networks import finder_job
-from mammo_export.networks.finder import load_finder
+from mammo_export.networks.finder import finder_shape, load_finder
 from mammo_export.networks.framework import start_afresh
 from mammo_export.runner.recipe import Recipe
 from mammo_export.runner.stage import Stage
 from mammo_export.runner.workload import TRUNK_SHARE, Workload, training_seconds
+from mammo_export.training.finders import FINDERS, kind_of_finder
 from mammo_export.workspace.contents import BundlePart, FloatFinder, Views
-from mammo_export.workspace.parts import stage_modality, write_part
+from mammo_export.workspace.parts import write_part
 
 
 class Settings(Int8Settings):
@@ -30,13 +31,16 @@ class QuantizeFinder(Stage[Settings]):
 
     def run(self, out: Path, views: Views, finder: FloatFinder) -> None:
         start_afresh(self.settings.seed)
-        exact, kind = load_finder(finder), stage_modality(views).finder_kind
+        exact, shape = load_finder(finder), finder_shape(finder)
+        kind = kind_of_finder(shape)
         job = replace(
-            finder_job(exact, kind, load_whole_images(views, [FIT, VALIDATION])), samples=4 * self.settings.images
+            finder_job(exact, FINDERS[kind], load_whole_images(views, [FIT, VALIDATION])),
+            samples=4 * self.settings.images,
         )
-        _, height, width, _ = exact.input_shape
         files = quantize(job, self.settings, out).write(out, "finder")
-        write_part(out, "finder", {"kind": kind, "height": height, "width": width, "files": files})
+        layout = {"layout": shape["dense"]} if "dense" in shape else {}  # to build it again
+        canvas = {side: shape[side] for side in ("height", "width")}
+        write_part(out, "finder", {"kind": kind, **canvas, **layout, "files": files})
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
         canvases = 4 * self.settings.images + self.settings.epochs * work.trained_images

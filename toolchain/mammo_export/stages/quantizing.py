@@ -32,7 +32,13 @@ def plan_quantizing(
     changes = Changes(
         without=[] if searches else ["finder"] if whole else ["finder", "scope"],
         stages={
-            "views": {"modality": modality, "whole": whole, "size": shipped.view.size, "steps": shipped.view.steps},
+            "views": {
+                "modality": modality,
+                "whole": whole,
+                "size": shipped.view.size,
+                "steps": shipped.view.steps,
+                "reduced": True,
+            },
             "int8": {} if float_share is None else {"float_share": float_share},
             "bundle": {"inputs": ["@base"] if whole or searches else []},
         },

@@ -14,6 +14,7 @@ from mammo_export.stages.quantize_classifier import QuantizeClassifier
 from mammo_export.stages.search_fusion import SearchFusion
 from mammo_export.stages.search_student import SearchStudent
 from mammo_export.stages.train_classifier import TrainClassifier
+from mammo_export.training.scales import CalibrationSettings
 from mammo_export.workspace.contents import MODELS
 from mammo_export.workspace.errors import RecipeError
 from mammo_export.workspace.settings import Described, StageSettings
@@ -50,6 +51,9 @@ def with_teachers(recipe: Recipe) -> Recipe:
     for name, stage in stages.items():
         if isinstance(stage.settings, ViewSettings):
             stages[name] = replace(stage, settings=_changed(stage.settings, originals=True))
+        elif isinstance(stage.settings, CalibrationSettings) and stage.settings.pooled:
+            # Or what the teachers know would never reach a whole image's answer.
+            stages[name] = replace(stage, settings=_changed(stage.settings, pooled=False))
     teachers = [recipe[student.inputs["teacher"]] for student in students if "teacher" in student.inputs]
     return _finished(
         recipe, stages, {each.name for teacher in teachers for each in _lineage(recipe, teacher)}, [*asking.values()]

@@ -62,7 +62,7 @@ def _store(
 ) -> dict[str, Any]:
     first, modality = cases[0], modality_of_view(kind_of_view(spec))
     try:
-        image = read_as(first.image, modality)
+        image = read_as(first.image, modality, enough=lambda _facts: None if settings.originals else spec.enough)
         if image.frames:
             raise DataError("a cine loop; export the frame that the label is for")
         view = spec.view_of(image)
@@ -71,7 +71,7 @@ def _store(
     np.save(f"{stem}.npy", view.pixels)
     np.save(f"{stem}-mask.npy", view.breast.mask)
     if original := view.original if settings.originals else None:
-        np.save(f"{stem}-original.npy", original.pixels)
+        np.save(f"{stem}-original.npy", original.image.pixels)
     cases = without_spanning_boxes(cases, view, scope)
     boxes = [(case, _box_in_view(case, view, settings.unboxed or spec.whole)) for case in cases]
     is_crop = view.is_crop_of_any(box for _, box in boxes if box)
@@ -100,7 +100,7 @@ def _store(
         "is_crop": is_crop,
         "mapping": astuple(view.mapping)[: 5 if view.mapping.transposed else 4],
         "source": view.source,
-        "breast": [breast.box, breast.faces_left, breast.mean, breast.spread],
+        "breast": [breast.box, breast.faces_left, breast.mean, breast.spread, *filter(None, [breast.landmark])],
         "lesions": lesions,
         **({"unboxed": worst_label(unboxed)} if unboxed else {}),
         **({"scan": True} if isinstance(view, ScanView) else {}),

@@ -1,5 +1,7 @@
 """Augmented canvases, or patches of them, with the maps that the finder should predict."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -7,8 +9,9 @@ from mammo_export.data.store import StoredImage
 from mammo_export.training.augment import log_uniform, vary_appearance
 from mammo_export.training.scanners import vary_scanner, with_marks
 from mammo_infer.domain.geometry import Box
-from mammo_infer.parts.finder import BOX_UNIT, STRIDE
+from mammo_infer.parts.finder import BOX_UNIT
 from mammo_infer.parts.outline_finder import POINTS
+from mammo_infer.preprocess.canvas import STRIDE
 from mammo_infer.preprocess.patches import INPUT_LIMIT, breast_canvas
 
 _ON_A_MASS = 0.6
@@ -22,26 +25,40 @@ def finder_example(
     canvas, mapping = breast_canvas(view, *canvas_shape)
     boxes = [mapping.to_copy(lesion.box) for lesion in image.lesions]
     height, width = (patch, patch) if patch else canvas_shape
+
+    def some_tissue() -> tuple[float, float]:
+        tissue = np.argwhere(view.breast.mask[::8, ::8])
+        row, column = 8 * tissue[rng.integers(len(tissue))] if len(tissue) else (0, 0)
+        return mapping.to_copy(Box(column, row, 0, 0)).centre
+
+    matrix = placement(rng, boxes, some_tissue, canvas_shape, patch)
+    pixels = cv2.warpAffine(canvas, matrix, (width, height), borderValue=float(canvas.min()))
+    pixels = vary_appearance(pixels, rng) * log_uniform(rng, 0.75, 1.4) + rng.uniform(-0.4, 0.4)
+    heats, geometry, _ = bumps(moved_boxes(boxes, matrix), height, width)
+    return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], heats.max(axis=0), geometry
+
+
+def placement(
+    rng: np.random.Generator,
+    masses: list[Box],
+    some_tissue: Callable[[], tuple[float, float]],
+    canvas_shape: tuple[int, int],
+    patch: int | None,
+) -> np.ndarray:
+    """The affine map from a canvas to one example."""
+    height, width = (patch, patch) if patch else canvas_shape
     if not patch:
         centre, reach, angle = (width / 2, height / 2), STRIDE, rng.uniform(-10, 10)
     else:
-        if boxes and rng.random() < _ON_A_MASS:
-            centre = boxes[rng.integers(len(boxes))].centre
-        else:
-            tissue = np.argwhere(view.breast.mask[::8, ::8])
-            row, column = 8 * tissue[rng.integers(len(tissue))] if len(tissue) else (0, 0)
-            centre = mapping.to_copy(Box(column, row, 0, 0)).centre
+        centre = masses[rng.integers(len(masses))].centre if masses and rng.random() < _ON_A_MASS else some_tissue()
         reach, angle = patch // 3, rng.uniform(-180, 180)
-
     matrix = cv2.getRotationMatrix2D(
         (0, 0), angle, log_uniform(rng, 0.75, 1.3) if patch else log_uniform(rng, 0.85, 1.15)
     )
     if rng.random() < 0.5:
         matrix[1] *= -1
     matrix[:, 2] = np.array([width, height]) / 2 + rng.uniform(-reach, reach, 2) - matrix[:, :2] @ centre
-    pixels = cv2.warpAffine(canvas, matrix, (width, height), borderValue=float(canvas.min()))
-    pixels = vary_appearance(pixels, rng) * log_uniform(rng, 0.75, 1.4) + rng.uniform(-0.4, 0.4)
-    return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], *target_maps(_moved(boxes, matrix), height, width)
+    return matrix
 
 
 def outline_example(
@@ -64,30 +81,30 @@ def outline_example(
         return cv2.warpAffine(widened, matrix, (width, height), borderValue=float(values.min()))
 
     pixels, inside = vary_scanner(moved(canvas), rng), moved(inside)
-    measured = _moved([box._replace(x=box.x + width) for box in boxes], matrix) if rng.random() < 0.2 else []
+    measured = moved_boxes([box._replace(x=box.x + width) for box in boxes], matrix) if rng.random() < 0.2 else []
     pixels = with_marks(pixels, rng, next(iter(measured), None)) * log_uniform(rng, 0.8, 1.25) + rng.uniform(-0.3, 0.3)
     points = cv2.resize(inside, None, fx=POINTS / STRIDE, fy=POINTS / STRIDE, interpolation=cv2.INTER_AREA)
     return pixels.clip(-INPUT_LIMIT, INPUT_LIMIT)[..., None], points
 
 
-def _moved(boxes: list[Box], matrix: np.ndarray) -> list[Box]:
+def moved_boxes(boxes: list[Box], matrix: np.ndarray) -> list[Box]:
     """A mass is taken for the ellipse inside its box, so that turning it does not inflate the box."""
     return [Box.around(*matrix @ (*box.centre, 1), *np.hypot(*(matrix[:, :2] * box[2:]).T)) for box in boxes]
 
 
-def target_maps(boxes: list[Box], height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """A bump that reaches 1 on each mass, and each cell's offset to that mass and its log size."""
+def bumps(boxes: list[Box], height: int, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each mass a bump that reaches 1, and last an empty map; each cell's offset to its mass and that mass's log
+    size; and which mass that is."""
     y, x = (np.indices((height // STRIDE, width // STRIDE)) + 0.5) * STRIDE
-    heat = np.zeros(x.shape, np.float32)
-    geometry = np.zeros((*x.shape, 4), np.float32)
-    for box in boxes:
+    heats = np.zeros((len(boxes) + 1, *x.shape), np.float32)
+    geometries = np.zeros((*heats.shape, 4), np.float32)
+    for heat, geometry, box in zip(heats, geometries, boxes, strict=False):
         across, down = box.centre[0] - x, box.centre[1] - y
         spread_x, spread_y = (max(side / 4, 0.55 * STRIDE) for side in (box.width, box.height))
-        bump = np.exp(-((across / spread_x) ** 2 + (down / spread_y) ** 2) / 2)
+        heat[:] = np.exp(-((across / spread_x) ** 2 + (down / spread_y) ** 2) / 2)
         if Box(0, 0, width, height).contains(*box.centre):
-            bump /= bump.max()
-        sizes = np.broadcast_to(np.log(np.array(box[2:]) / BOX_UNIT), (*x.shape, 2))
-        nearest = bump > heat
-        geometry[nearest] = np.dstack([across / BOX_UNIT, down / BOX_UNIT, sizes])[nearest]
-        heat[nearest] = bump[nearest]
-    return heat, geometry
+            heat /= heat.max()
+        geometry[..., 0], geometry[..., 1] = across / BOX_UNIT, down / BOX_UNIT
+        geometry[..., 2:] = np.log(np.array(box[2:]) / BOX_UNIT)
+    nearest = heats.argmax(axis=0)
+    return heats, np.take_along_axis(geometries, nearest[None, ..., None], axis=0)[0], nearest

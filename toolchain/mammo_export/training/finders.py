@@ -4,49 +4,42 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
 
-from mammo_export.data.roles import TrainingRole
 from mammo_export.data.store import StoredImage
+from mammo_export.networks.dense import MAPS
 from mammo_export.networks.framework import keras, tf
+from mammo_export.training.dense import train_dense
+from mammo_export.training.dense_batches import DenseSampler
 from mammo_export.training.finder_batches import finder_example, outline_example
-from mammo_export.training.loop import Batch, TrainingSettings, train
-from mammo_infer.parts.finder import STRIDE
+from mammo_export.training.finder_settings import FinderSettings
+from mammo_export.training.loop import Batch, train
+from mammo_infer.parts.dense_finder import DenseFinder
 from mammo_infer.parts.outline_finder import POINTS, OutlineFinder
 
-
-class FinderSettings(TrainingSettings):
-    patients: list[TrainingRole] = Field(["fit", "validation"], min_length=1)
-    """The roles of the patients whom it trains on."""
-    pretrained: bool = True
-    """Start from ImageNet weights."""
-    height: int = Field(512, gt=0, multiple_of=STRIDE)
-    """The height of the canvas that the breast is fitted into, in pixels."""
-    width: int = Field(352, gt=0, multiple_of=STRIDE)
-    """The width of that canvas."""
-    patch: int = Field(192, gt=0, multiple_of=STRIDE)
-    """The side of the training patches that are cut from a mammogram's canvas."""
-    whole_share: float = Field(0.25, ge=0, le=1)
-    """The last share of the steps, which train on whole canvases."""
+Shape = tuple[int, int]
+Taught = Callable[[StoredImage], np.ndarray] | None
 
 
 class FinderKind(NamedTuple):
-    train: Callable[[keras.Model, list[StoredImage], tuple[int, int], FinderSettings, Path], None]
+    train: Callable[[keras.Model, list[StoredImage], Shape, FinderSettings, Path, Taught], None]
     example: Callable[..., tuple[np.ndarray, ...]]  # a whole canvas first
-    outlines: bool  # it learns each lesion's outline on whole canvases, and predicts no boxes
+    outputs: tuple[str, ...]  # that a device reads
 
-    def canvases(
-        self, images: list[StoredImage], shape: tuple[int, int], rng: np.random.Generator, count: int
-    ) -> np.ndarray:
+    def canvases(self, images: list[StoredImage], shape: Shape, rng: np.random.Generator, count: int) -> np.ndarray:
         chosen = rng.integers(len(images), size=count)
         return np.array([self.example(images[index], shape, rng=rng)[0] for index in chosen], np.float32)
 
 
+def kind_of_finder(shape: dict[str, Any]) -> str:
+    """From the arguments that build it."""
+    return DenseFinder.kind if shape.get("dense") else OutlineFinder.kind if shape.get("outlines") else "heat-map"
+
+
 def _train_heat_map(
-    model: keras.Model, images: list[StoredImage], canvas: tuple[int, int], settings: FinderSettings, out: Path
+    model: keras.Model, images: list[StoredImage], canvas: Shape, settings: FinderSettings, out: Path, _taught: Taught
 ) -> None:
     steps = settings.steps(len(images))
     whole_batch = max(round(settings.batch * settings.patch**2 / math.prod(canvas)), 2)
@@ -72,7 +65,7 @@ def _train_heat_map(
 
 
 def _train_outlines(
-    model: keras.Model, images: list[StoredImage], canvas: tuple[int, int], settings: FinderSettings, out: Path
+    model: keras.Model, images: list[StoredImage], canvas: Shape, settings: FinderSettings, out: Path, _taught: Taught
 ) -> None:
     def draw_batch(rng: np.random.Generator, _step: int) -> Batch:
         examples = [
@@ -92,7 +85,18 @@ def _train_outlines(
     train([model], loss, draw_batch, settings.steps(len(images)), settings, out)
 
 
+def _train_dense(
+    model: keras.Model, images: list[StoredImage], canvas: Shape, settings: FinderSettings, out: Path, taught: Taught
+) -> None:
+    train_dense(model, DenseSampler(images, canvas, taught), settings, out)
+
+
+def _dense_example(image: StoredImage, canvas: Shape, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    return tuple(each[0] for each in DenseSampler([image], canvas).draw(rng, 1, None))
+
+
 FINDERS = {
-    "heat-map": FinderKind(_train_heat_map, partial(finder_example, patch=None), outlines=False),
-    OutlineFinder.kind: FinderKind(_train_outlines, outline_example, outlines=True),
+    "heat-map": FinderKind(_train_heat_map, partial(finder_example, patch=None), ("heat", "boxes")),
+    DenseFinder.kind: FinderKind(_train_dense, _dense_example, MAPS),
+    OutlineFinder.kind: FinderKind(_train_outlines, outline_example, ("heat",)),
 }

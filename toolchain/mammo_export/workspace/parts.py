@@ -36,7 +36,7 @@ def stage_modality(views: Path) -> Modality:
 
 
 def modality_of_view(kind: str) -> Modality:
-    return next(each for each in every_modality() if kind in (each.view_kind, each.whole_view_kind))
+    return next(each for each in every_modality() if kind in (*each.view_kinds, each.whole_view_kind))
 
 
 def draft_model(*folders: Path | None) -> Model:

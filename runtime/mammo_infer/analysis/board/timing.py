@@ -31,7 +31,7 @@ def stages(model: Model, path: Path) -> Calls:
     if scope:
         calls["check scope"] = lambda: scope.kind(view)
     if finder:
-        calls["find masses"] = lambda: finder.scan(view)
+        calls["find masses"] = lambda: finder.find(view)
     return calls | {"classify one mass": lambda: model.masses.logit(view, lesion, NO_DESCRIPTORS)}
 
 

@@ -34,6 +34,13 @@ def stored_bits(samples: np.ndarray, dataset: Dataset) -> np.ndarray:
     return _values(samples, signed, dataset)
 
 
+def is_as_stated(samples: np.ndarray, dataset: Dataset) -> bool:
+    """Of unsigned samples: whether nothing here would put them right."""
+    rows = samples[:: max(len(samples) // _PROBED_ROWS, 1)]
+    fits = not int(samples.max()) >> (dataset.get("BitsStored") or 16)
+    return fits and _wraps(rows) < _MIN_WRAPS and in_true_byte_order(samples, dataset) is samples
+
+
 def _wraps(rows: np.ndarray) -> int:
     """Steps across nearly the whole range. Those to its very ends don't count, since text and padding make them."""
     values = rows.astype(np.float32)

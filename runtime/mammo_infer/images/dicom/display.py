@@ -9,6 +9,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.pixels.processing import apply_color_lut
 
+from mammo_infer.domain.image import Image
 from mammo_infer.images.dicom.contrast import contrast_check, glance
 from mammo_infer.images.dicom.tags import functional_group, items, numbers, text
 from mammo_infer.images.levels import stretch, to_unsigned
@@ -18,23 +19,26 @@ _MAX_ALTERNATIVES = 16
 _SET_ASIDE = "The file's window or lookup table saturates or flattens much of the tissue, so {} was used."
 
 
-def displayed(stored: np.ndarray, dataset: Dataset) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Grey, or RGB, with a note if a window was set aside. It may overwrite `stored`."""
+def displayed(stored: np.ndarray, dataset: Dataset) -> Image:
+    """With a note if a window was set aside. It may overwrite `stored`."""
     if dataset.get("PhotometricInterpretation") == "PALETTE COLOR" and stored.ndim == 2:
         stored = apply_color_lut(stored, dataset)[..., :3]
     if stored.ndim == 3:
-        return to_unsigned(stored), ()
+        return Image.of(to_unsigned(stored))
     mapping, notes = _sound_mapping(stored, dataset)
     if stored.itemsize > 2:
-        return _display_values(stored, mapping, dataset), notes
+        return Image(_display_values(stored, mapping, dataset), notes=notes)
 
     low, high = int(stored.min()), int(stored.max())
     values = np.arange(low, high + 1)
     table = np.zeros(1 << 8 * stored.itemsize, np.uint16)
-    table[values] = _display_values(values, mapping, dataset)  # a negative value counts from the end, as its bits do
+    table[values] = shown = _display_values(values, mapping, dataset)  # a negative value counts from the end
     unsigned = stored.view(f"u{stored.itemsize}")
+    steps = np.diff(shown.astype(np.int32))
+    if low >= 0 and ((steps >= 0).all() or (steps <= 0).all()):  # so a mean of stored values is shown between them
+        return Image(unsigned, notes=notes, table=table)
     in_place = unsigned.flags.writeable and unsigned.dtype == table.dtype
-    return cv2.LUT(unsigned, table, dst=unsigned if in_place else None), notes
+    return Image(cv2.LUT(unsigned, table, dst=unsigned if in_place else None), notes=notes)
 
 
 def _sound_mapping(stored: np.ndarray, dataset: Dataset) -> tuple[Mapping, tuple[str, ...]]:

@@ -9,12 +9,13 @@ from pydicom import Dataset, uid
 
 from mammo_infer.domain.errors import OutOfScopeError, UnreadableError
 from mammo_infer.domain.facts import Facts
-from mammo_infer.domain.image import Image
+from mammo_infer.domain.image import Enough, Image
 from mammo_infer.images.decoding import decoding
 from mammo_infer.images.dicom.decode import stored_values
 from mammo_infer.images.dicom.display import displayed
 from mammo_infer.images.dicom.facts import read_facts
 from mammo_infer.images.dicom.file import PIXEL_DATA
+from mammo_infer.images.dicom.half_size import half_size_values
 from mammo_infer.images.dicom.reconcile import description, reconcile
 from mammo_infer.images.dicom.regions import scan_region
 from mammo_infer.images.dicom.tags import frame_count
@@ -29,7 +30,7 @@ _SYNTAX_OF_ENCODING: dict[object, uid.UID] = {
 MAX_FRAMES = 16
 
 
-def read_dicom(dataset: Dataset, threads: int, check_header: Callable[[Dataset, Facts], None]) -> Image:
+def read_dicom(dataset: Dataset, threads: int, check_header: Callable[[Dataset, Facts], None], enough: Enough) -> Image:
     """It takes the pixel data out of `dataset`."""
     facts = read_facts(dataset)
     with decoding(facts):
@@ -46,7 +47,7 @@ def read_dicom(dataset: Dataset, threads: int, check_header: Callable[[Dataset, 
         shown = {}
         for index in np.linspace(0, count - 1, min(count, MAX_FRAMES)).round().astype(int).tolist():
             check_size(min(count, MAX_FRAMES) * (dataset.get("Rows") or 0), dataset.get("Columns") or 0)
-            shown[index + 1] = displayed(stored_values(dataset, threads, index), dataset)
+            shown[index + 1] = _frame(dataset, threads, index, enough(facts))
         del dataset.PixelData
         corrected = _corrections(stated, description(dataset))
         if corrected:  # regions are measured against the picture's size
@@ -54,10 +55,16 @@ def read_dicom(dataset: Dataset, threads: int, check_header: Callable[[Dataset, 
             check_header(dataset, facts)
         region = scan_region(dataset)
         frames = {
-            number: replace(Image.of(pixels), facts=facts, region=region, notes=corrected + notes)
-            for number, (pixels, notes) in shown.items()
+            number: replace(frame, facts=facts, region=region, notes=corrected + frame.notes)
+            for number, frame in shown.items()
         }
         return replace(frames[1], frames=frames if count > 1 else {}, header=dataset)
+
+
+def _frame(dataset: Dataset, threads: int, index: int, enough: int | None) -> Image:
+    if enough and (half := half_size_values(dataset, enough)) is not None:
+        return replace(displayed(half, dataset), full_shape=(dataset.Rows, dataset.Columns))
+    return displayed(stored_values(dataset, threads, index), dataset)
 
 
 def _corrections(stated: dict[str, object], found: dict[str, object]) -> tuple[str, ...]:

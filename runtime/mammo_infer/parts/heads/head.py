@@ -1,11 +1,14 @@
 """What every head does."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 from mammo_infer.parts.classifier import Features
 
 
 class Head(ABC):
+    reads_surroundings: ClassVar[bool] = False
+
     @abstractmethod
     def logit(self, features: Features) -> float: ...
 

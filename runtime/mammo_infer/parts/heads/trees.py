@@ -16,6 +16,7 @@ from mammo_infer.parts.part import Part
 
 # Begins the keys and names of the files of the second set of trees.
 NORMAL = "normal-"
+NETWORK = "the network's logit"
 
 
 def tree_inputs(features: Features, embedding: Sequence[int]) -> np.ndarray:
@@ -38,12 +39,19 @@ class TreeHead(Head):
 
     @classmethod
     def load(cls, part: Part, _engine: EngineChoice) -> "TreeHead":
-        normal = _load_trees(part, NORMAL) if part.kind == "three-class-trees" else None
+        normal = load_trees(part, NORMAL) if part.kind == "three-class-trees" else None
         settings = part.settings(_Settings)
-        return cls(_load_trees(part, ""), settings.embedding, settings.logit_weight, normal)
+        return cls(load_trees(part, ""), settings.embedding, settings.logit_weight, normal)
 
     def logit(self, features: Features) -> float:
-        return self.logit_weight * features.logit + self.trees(tree_inputs(features, self.embedding))
+        return sum(self.terms(features).values()) + self.trees(self.inputs(features))
+
+    def terms(self, features: Features) -> dict[str, float]:
+        """What the trees' sum is added to."""
+        return {NETWORK: self.logit_weight * features.logit}
+
+    def inputs(self, features: Features) -> np.ndarray:
+        return tree_inputs(features, self.embedding)
 
     def normal_logit(self, features: Features) -> float | None:
         return self.normal_trees(tree_inputs(features, self.embedding)) if self.normal_trees else features.normal
@@ -52,7 +60,7 @@ class TreeHead(Head):
         return "compiled" if isinstance(self.trees, CompiledTrees) else "portable"
 
 
-def _load_trees(part: Part, prefix: str) -> Callable[[np.ndarray], float]:
+def load_trees(part: Part, prefix: str) -> Callable[[np.ndarray], float]:
     portable, target = PortableTrees(json.loads(part.read(f"{prefix}trees"))), prefix + native_target()
     if part.trusted and target in part.files:
         part.read(target)  # checks it

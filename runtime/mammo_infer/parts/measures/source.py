@@ -19,6 +19,8 @@ from mammo_infer.preprocess.patches import PatchSpec, cut_square
 class LesionMeasures:
     spec: PatchSpec
 
+    reads_originals = False
+
     @classmethod
     def load(cls, part: Part, _engine: EngineChoice) -> "LesionMeasures":
         return cls(part.settings(FeatureSettings).patch)

@@ -11,8 +11,8 @@ from mammo_infer.reports.overlay import draw_not_analysed, draw_overlay
 
 
 def secondary_capture(source: SourceImage, examined: Examination) -> Dataset:
-    result, pixels, heat, _ = examined
-    picture = draw_not_analysed(result) if pixels is None else draw_overlay(result, pixels, heat)
+    result, image, _ = examined
+    picture = draw_overlay(result, image) if image else draw_not_analysed(result)
     evidence, identity = source.stand_in(), source.identity(OVERLAY, result)
     capture = SCImage(
         np.ascontiguousarray(picture[..., ::-1]),
