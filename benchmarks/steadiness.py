@@ -17,6 +17,8 @@ from mammo_infer.images.read import read_image
 _COPIES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "Padded": lambda pixels: np.pad(pixels, 100),
     "Mirrored": np.fliplr,
+    "Shifted by a pixel": lambda pixels: np.pad(pixels, (1, 0), "edge")[:-1, :-1],
+    "Less a row and a column": lambda pixels: pixels[1:, 1:],
     "Rounded to 7 bits": lambda pixels: pixels >> 9,
     "Enlarged by half": lambda pixels: cv2.resize(pixels, None, fx=1.5, fy=1.5, interpolation=cv2.INTER_CUBIC),
 }

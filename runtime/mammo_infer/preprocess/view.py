@@ -50,7 +50,7 @@ class ViewSpec:
 
 
 class ReducedViewSpec(ViewSpec):
-    """Shrinks the stored values first, and does all else on the small copy."""
+    """Shrinks the stored values first, and applies a window and all else to the small copy."""
 
     @property
     def enough(self) -> int | None:
@@ -67,13 +67,18 @@ class ReducedViewSpec(ViewSpec):
         return self._reduced(Image(pixels))
 
     def _reduced(self, image: Image) -> View:
-        rows, columns = (find_picture if image.table is None else without_padding)(image.stored)
-        small, scales = reduce(image.stored[rows, columns], self.size)
-        mapping = Mapping(columns.start, rows.start, *scales)
-        if image.table is not None:  # which may flatten a background, or whiten a page
+        if image.table is None:
+            rows, columns = find_picture(image.stored)
+            small, scales = reduce(stretch(image.stored[rows, columns]), self.size)
+            mapping = Mapping(columns.start, rows.start, *scales)
+        else:
+            rows, columns = without_padding(image.stored)
+            small, scales = reduce(image.stored[rows, columns], self.size)
+            mapping = Mapping(columns.start, rows.start, *scales)
+            # The table may flatten a background, or whiten a page.
             rows, columns = find_picture(small := through(small, image.table))
-            small, mapping = small[rows, columns], mapping.then(Mapping(columns.start, rows.start, 1, 1))
-        working = apply_steps(stretch(without_glare(stretch(small))), self.steps)
+            small, mapping = stretch(small[rows, columns]), mapping.then(Mapping(columns.start, rows.start, 1, 1))
+        working = apply_steps(stretch(without_glare(small)), self.steps)
         source = Box(0, 0, *image.stored.shape[::-1])
         return View(working, mapping, source, measure_breast(working), Original(image, mapping))
 

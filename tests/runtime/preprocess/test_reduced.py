@@ -17,7 +17,11 @@ from mammo_infer.preprocess.canvas import STRIDE, anchored_canvas, tissue_shares
 from mammo_infer.preprocess.view import ReducedViewSpec, ViewSpec
 
 SPEC = ReducedViewSpec(512, [{"step": "border"}])
-HALVING = [uid.JPEG2000Lossless, *[uid.HTJ2KLossless] * hasattr(imagecodecs, "htj2k_encode")]
+HALVING = [
+    (uid.JPEG2000Lossless, 12),
+    (uid.JPEG2000Lossless, 16),
+    *[(uid.HTJ2KLossless, 14)] * hasattr(imagecodecs, "htj2k_encode"),
+]
 
 
 def read(pixels, *arguments, spec=SPEC, **tags):
@@ -60,11 +64,10 @@ def test_white_padding_leaves_no_bright_line_at_its_edge(breast):
     assert np.array_equal(view.pixels, SPEC.view_of(read(padded)).pixels)
 
 
-@pytest.mark.parametrize("syntax", HALVING)
+@pytest.mark.parametrize(("syntax", "bits"), HALVING)
 @pytest.mark.parametrize("cut", [(0, 0), (1, 0), (3, 1), (2, 3)])
-@pytest.mark.parametrize("bits", [12, 16])
 def test_jpeg_2000_is_decoded_at_half_size_and_measured_in_the_files_pixels(breast, syntax, cut, bits):
-    pixels = np.ascontiguousarray(breast[cut[0] :, cut[1] :] << bits - 12)
+    pixels = np.ascontiguousarray(breast[cut[0] :, cut[1] :] // 3 * 2 << bits - 12)
     half, whole = read(pixels, syntax, bits), read(pixels, bits=bits)
     assert (half.stored.shape, half.shape) == (tuple((side + 1) // 2 for side in pixels.shape), pixels.shape)
     assert half.stored.mean() == pytest.approx(pixels.mean(), rel=0.01)
@@ -94,6 +97,16 @@ def test_jpeg_2000_is_decoded_whole_where_half_would_not_do(breast, how):
         how = {"frame": imagecodecs.jpeg2k_encode(breast, codecformat="J2K", reversible=True, resolutions=1)}
     image = read(breast, uid.JPEG2000Lossless, **how)
     assert (image.stored.shape, image.full_shape) == (breast.shape, None)
+
+
+@pytest.mark.skipif(not hasattr(imagecodecs, "htj2k_encode"), reason="no HTJ2K encoder")
+@pytest.mark.parametrize("bits", [12, 16])
+def test_ringing_at_a_sharp_edge_never_wraps_around(breast, bits):
+    pixels = breast << bits - 12
+    pixels[100:200, 100:200], pixels[140:160, 140:160] = 0, 2**bits - 1
+    image = read(pixels, uid.HTJ2KLossless, bits)
+    step = 2 if image.full_shape else 1
+    assert np.abs(image.pixels.astype(int) - pixels[::step, ::step]).max() < 2 ** (bits - 1)
 
 
 def test_a_wrapped_codestream_is_halved_too(breast):

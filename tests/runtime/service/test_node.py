@@ -305,7 +305,8 @@ def test_200_images_end_as_200_results_through_a_kill_and_an_outage(node, orthan
 
 def test_a_sensitivity_sets_the_threshold_in_the_reports(node, model, breast, tmp_path):
     node.start("--sensitivity", "0.2")
-    assert send(node, path := write_study_image(tmp_path / "a.dcm", breast)) == [0]
+    path = write_study_image(tmp_path / "a.dcm", breast)
+    assert send(node, path) == [0]
     wait_for(lambda: node.files("reports", "*.report.dcm"))
     asked, usual = (f"from {model.predict(path, sensitivity=each).threshold:.0%}" for each in (0.2, None))
     assert (asked in reported(node)[uid_of(path)], usual in reported(node)[uid_of(path)]) == (True, False)

@@ -34,11 +34,19 @@ def displayed(stored: np.ndarray, dataset: Dataset) -> Image:
     table = np.zeros(1 << 8 * stored.itemsize, np.uint16)
     table[values] = shown = _display_values(values, mapping, dataset)  # a negative value counts from the end
     unsigned = stored.view(f"u{stored.itemsize}")
-    steps = np.diff(shown.astype(np.int32))
-    if low >= 0 and ((steps >= 0).all() or (steps <= 0).all()):  # so a mean of stored values is shown between them
+    if low >= 0 and _can_wait(shown):
         return Image(unsigned, notes=notes, table=table)
     in_place = unsigned.flags.writeable and unsigned.dtype == table.dtype
     return Image(cv2.LUT(unsigned, table, dst=unsigned if in_place else None), notes=notes)
+
+
+def _can_wait(shown: np.ndarray) -> bool:
+    """Whether a table may follow shrinking: a mean of stored values must be shown between them.
+
+    A straight one does not wait, so that one picture gives the very same view in any polarity and bit depth.
+    """
+    steps = np.diff(shown.astype(np.int32))
+    return bool(steps.size and np.ptp(steps) and (steps.min() >= 0 or steps.max() <= 0))
 
 
 def _sound_mapping(stored: np.ndarray, dataset: Dataset) -> tuple[Mapping, tuple[str, ...]]:

@@ -11,6 +11,8 @@ from mammo_infer.images.dicom.bits import is_as_stated
 from mammo_infer.images.dicom.fragments import frames
 from mammo_infer.images.dicom.tags import frame_count
 
+_MAX_RINGING_BITS = 14
+
 
 def half_size_values(dataset: Dataset, enough: int) -> np.ndarray | None:
     """None unless that leaves `enough` pixels on the long side, and a blend of stored values means what they do.
@@ -27,11 +29,12 @@ def half_size_values(dataset: Dataset, enough: int) -> np.ndarray | None:
     if jpeg2000_shape(frame) != (*shape, 1) or signed or not 8 < bits <= 16:
         return None
     try:
-        values = _decoded(frame, bits)
+        values = _decoded(frame, bits, dataset.get("BitsStored") or bits)
     except (OSError, ValueError, RuntimeError):  # as when it was encoded with no smaller level
         return None
-    is_half = values.shape == tuple((side + 1) // 2 for side in shape)
-    return values if is_half and is_as_stated(values, dataset) else None
+    if values is None or values.shape != tuple((side + 1) // 2 for side in shape):
+        return None
+    return values if is_as_stated(values, dataset) else None
 
 
 def _blends(dataset: Dataset) -> bool:
@@ -47,9 +50,11 @@ def _blends(dataset: Dataset) -> bool:
     )
 
 
-def _decoded(frame: bytes, bits: int) -> np.ndarray:
+def _decoded(frame: bytes, bits: int, stored: int) -> np.ndarray | None:
     if is_high_throughput(frame) and hasattr(imagecodecs, "htj2k_decode"):
-        return np.asarray(imagecodecs.htj2k_decode(frame, skipres=1))
+        # The smaller level rings at an edge, and OpenJPH lets it wrap around, which shows only in bits that are spare.
+        values = imagecodecs.htj2k_decode(frame, skipres=1) if stored <= _MAX_RINGING_BITS else None
+        return values if values is None else np.where(values > 0xFFFF - (1 << stored - 1), 0, values)
     from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
     with Jpeg2KImageFile(BytesIO(frame)) as picture:
