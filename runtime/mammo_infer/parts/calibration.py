@@ -59,7 +59,10 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def has_curves(self) -> bool:
-        return bool(self.mass.curve)
+        """For each scale that was fitted."""
+        return bool(self.mass.curve) and all(
+            each.curve for each in (self.described_mass, self.image) if each != Scale()
+        )
 
     def at(self, sensitivity: float) -> "Calibration":
         scales = {name: getattr(self, name) for name in ("mass", "described_mass", "image")}

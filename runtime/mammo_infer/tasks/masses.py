@@ -39,7 +39,10 @@ class MassTask(Task):
     def load(cls, view: ViewSpec, parts: dict[str, Part], engine: EngineChoice) -> "MassTask":
         if "features" not in parts:
             raise FieldError("`features`: no mass can be judged without this part")
-        return cls(view, **{slot: load_part(part, engine) for slot, part in parts.items()})
+        task = cls(view, **{slot: load_part(part, engine) for slot, part in parts.items()})
+        if task.calibration.pooled and not isinstance(task.finder, DenseFinder):
+            raise FieldError("`calibration.pooled`: it needs a finder of the kind `dense`")
+        return task
 
     @property
     def enough(self) -> int | None:

@@ -109,10 +109,13 @@ def test_ringing_at_a_sharp_edge_never_wraps_around(breast, bits):
     assert np.abs(image.pixels.astype(int) - pixels[::step, ::step]).max() < 2 ** (bits - 1)
 
 
-def test_a_wrapped_codestream_is_halved_too(breast):
-    image = read(breast, uid.JPEG2000Lossless, 12, frame=jpeg2000(breast, 12, "JP2"))
-    assert image.stored.mean() == pytest.approx(breast.mean(), rel=0.01)
-    assert image.full_shape
+@pytest.mark.parametrize("container", ["J2K", "JP2"])
+@pytest.mark.parametrize("bits", [9, 10, 12])
+def test_every_depth_keeps_its_values_wrapped_or_not(breast, bits, container):
+    pixels = breast >> 12 - bits
+    image = read(pixels, uid.JPEG2000Lossless, bits, frame=jpeg2000(pixels, bits, container))
+    assert image.stored.mean() == pytest.approx(pixels.mean(), rel=0.01)
+    assert image.full_shape or bits == 9
 
 
 def test_the_canvas_moves_with_the_breast(samples):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mammo_export.networks.dense import MAPS, build_dense
+from mammo_export.networks.devices import mixed_precision
 from mammo_export.networks.framework import layers, start_afresh, tf
 from mammo_export.networks.narrowing import Narrowing
 from mammo_export.networks.settled import folded, settled
@@ -81,3 +82,13 @@ def test_training_pools_as_the_device_does():
     )
     in_training = pooled(tf.constant(logits[..., 0], tf.float32), tf.ones((1, 4, 3)))
     assert float(in_training[0]) == pytest.approx(Survey(view, view.mapping, {"cancer": logits}).evidence, abs=1e-4)
+
+
+def test_a_settled_network_trains_in_mixed_precision():
+    with mixed_precision(True):
+        twin = settled(build_dense("mobilenet_v2", 3), "blocks.2.1")
+    with tf.GradientTape() as tape:
+        maps = twin(CANVASES, training=True)
+        loss = tf.reduce_sum(maps["heat"] ** 2)
+    assert {each.dtype for each in maps.values()} == {tf.float32}
+    assert np.any(tape.gradient(loss, twin.get_layer("neck.conv_pw").convolution.kernel))

@@ -99,7 +99,7 @@ def test_a_run_folder_of_format_1_redoes_only_its_split(run_stages, here, monkey
 
 
 def test_the_keys_of_a_recipes_stages_are_those_of_format_1():
-    stages = check_recipe(read_recipe("cbis-ddsm"), "r", STAGES).expanded().stages
+    stages = check_recipe(read_recipe(str(Path(__file__).with_name("released.toml"))), "r", STAGES).expanded().stages
     assert key_digest([stage.key({})[:3] for stage in stages if stage.name != "scope"])[:16] == "710227ad5f5e1e07"
 
 

@@ -13,6 +13,7 @@ from mammo_export.stages import STAGES
 from mammo_export.training.blends import fit_blends
 from mammo_export.training.dense_batches import DenseSampler
 from mammo_export.training.scales import fit_scale
+from mammo_export.workspace.errors import RecipeError
 from mammo_infer.domain.descriptors import NO_DESCRIPTORS
 from mammo_infer.parts.classifier import Features
 from mammo_infer.parts.dense_finder import Surroundings
@@ -117,3 +118,8 @@ def test_the_card_shows_each_step_and_what_each_sensitivity_costs(run):
     assert [parts[slot]["kind"] for slot in ("view", "finder", "head")] == ["reduced", "dense", "context-trees"]
     assert parts["calibration"]["pooled"]
     assert min(parts["finder"]["layout"]["widths"].values()) < 32
+
+
+def test_only_a_mobilenet_can_be_narrowed():
+    with pytest.raises(RecipeError, match="time_share = 1"):
+        expanded(finder={"backbone": "efficientnet_b0"})

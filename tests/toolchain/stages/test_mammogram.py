@@ -52,9 +52,9 @@ def test_the_bundle_is_whole_integer_and_anonymous(run, manifest):
             assert trace.encode() not in file.read_bytes()
 
 
-@pytest.mark.parametrize("name", ["mammogram", "ultrasound"])
-def test_the_shipped_networks_are_int8_up_to_their_last_layers_and_have_no_split(name):
-    assert_whole_and_integer(Bundle.open(name), 0.003)
+@pytest.mark.parametrize(("name", "float_share"), [("mammogram", 0.2), ("ultrasound", 0.003)])
+def test_the_shipped_networks_are_int8_within_their_recipes_share_and_have_no_split(name, float_share):
+    assert_whole_and_integer(Bundle.open(name), float_share)
 
 
 def test_the_shipped_finders_score_has_no_cap(model, samples):

@@ -52,7 +52,9 @@ def build_dense(
 
     def output(name: str, channels: int, spread: float = 0.01, bias: float = 0) -> tf.Tensor:
         kernel, start = keras.initializers.RandomNormal(stddev=spread), keras.initializers.Constant(bias)
-        return layers.Conv2D(channels, 1, kernel_initializer=kernel, bias_initializer=start, name=name)(x)
+        return layers.Conv2D(
+            channels, 1, kernel_initializer=kernel, bias_initializer=start, name=name, dtype="float32"
+        )(x)
 
     # Masses are rare, so start from "none here": the first steps would otherwise wreck the pretrained layers.
     outputs = {name: output(name, 1, bias=-3) for name in ("heat", "cancer")}

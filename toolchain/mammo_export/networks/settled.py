@@ -12,18 +12,18 @@ class _Folded(layers.Layer):
     """A convolution, with its BatchNorm's stored statistics folded into the kernel. Both keep learning."""
 
     def __init__(self, convolution: layers.Conv2D, norm: layers.BatchNormalization) -> None:
-        super().__init__(name=convolution.name)
+        super().__init__(name=convolution.name, dtype="float32", autocast=False)  # in mixed precision too
         self.convolution, self.norm = convolution, norm
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         convolution, norm = self.convolution, self.norm
-        gain = norm.gamma * tf.math.rsqrt(norm.moving_variance + norm.epsilon)
-        strides, padding = (1, *convolution.strides, 1), convolution.padding.upper()
+        x, gain = tf.cast(x, convolution.compute_dtype), norm.gamma * tf.math.rsqrt(norm.moving_variance + norm.epsilon)
         if isinstance(convolution, layers.DepthwiseConv2D):
-            y = tf.nn.depthwise_conv2d(x, convolution.depthwise_kernel * gain[:, None], strides, padding)
+            convolve, kernel = tf.nn.depthwise_conv2d, convolution.depthwise_kernel * gain[:, None]
         else:
-            y = tf.nn.conv2d(x, convolution.kernel * gain, strides, padding)
-        return tf.nn.bias_add(y, norm.beta - norm.moving_mean * gain)
+            convolve, kernel = tf.nn.conv2d, convolution.kernel * gain
+        y = convolve(x, tf.cast(kernel, x.dtype), (1, *convolution.strides, 1), convolution.padding.upper())
+        return tf.nn.bias_add(y, tf.cast(norm.beta - norm.moving_mean * gain, x.dtype))
 
 
 def settled(model: keras.Model, frozen_before: str) -> keras.Model:
@@ -52,5 +52,5 @@ def _with_folded(model: keras.Model, is_folded: Callable[[layers.Layer], bool]) 
         if isinstance(norm, layers.BatchNormalization) and is_folded(norm):
             convolution = norm.inbound_nodes[0].inbound_layers
             replaced[convolution.name] = _Folded(convolution, norm)
-            replaced[norm.name] = layers.Activation("linear", name=norm.name)
+            replaced[norm.name] = layers.Activation("linear", name=norm.name, dtype=norm.dtype_policy)
     return keras.models.clone_model(model, clone_function=lambda layer: replaced.get(layer.name, layer))

@@ -23,7 +23,7 @@ from mammo_export.training.scales import CalibrationSettings, normal_scale, spec
 from mammo_export.workspace.contents import REPORT_FILE, Base, BundlePart, FoldPool, Views
 from mammo_export.workspace.errors import DataError
 from mammo_export.workspace.files import write_json
-from mammo_export.workspace.parts import draft_model, write_part
+from mammo_export.workspace.parts import draft_model, read_part, write_part
 from mammo_export.workspace.pool import by_fold
 from mammo_export.workspace.progress import progress, say
 from mammo_infer.domain.descriptors import NO_DESCRIPTORS
@@ -68,7 +68,10 @@ class Calibrate(Stage[CalibrationSettings]):
             calibration = structs.replace(calibration, image=calibration.mass, normal_image=calibration.normal_mass)
         elif model.finder:
             before = base_model(base).masses.calibration if base else None
-            pooled = self.settings.pooled and isinstance(model.finder, DenseFinder) and (not before or before.pooled)
+            pooled = self.settings.pooled and isinstance(model.finder, DenseFinder)
+            if base and before and finder:
+                # If only the classifier has learned from the new data, it has to judge the image.
+                pooled &= before.pooled and (_is_kept(network, base) or not _is_kept(finder, base))
             # A finder that every fold shares has seen all but the split's own held-out patients.
             unseen = [views] if sets[0]["finder"] == finder else [inputs["views"] for inputs in sets]
             images = [image for each in unseen for image in calibration_images(each)]
@@ -90,6 +93,11 @@ class Calibrate(Stage[CalibrationSettings]):
 
     def seconds(self, work: Workload, recipe: Recipe) -> float:
         return work.examining_held_out(4, pooled="folds" in self.inputs)
+
+
+def _is_kept(part: Path, base: Path) -> bool:
+    ours = read_part(part)
+    return "tflite" not in ours.files or ours.read("tflite") == read_part(base / ours.slot).read("tflite")
 
 
 def _for_masses(

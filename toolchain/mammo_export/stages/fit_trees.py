@@ -40,7 +40,7 @@ from mammo_infer.parts.dense_finder import DenseFinder
 from mammo_infer.parts.heads.context import ContextHead
 from mammo_infer.parts.heads.trees import TreeHead
 
-_PLAIN = "plain tissue"
+_EXTRA = "for training only"
 
 
 class Settings(StageSettings):
@@ -89,6 +89,8 @@ class FitTrees(Stage[Settings]):
         )
         rng = np.random.default_rng(settings.seed)
         rows = [row for inputs in sets for row in _rows(inputs, in_context, settings.plain, rng)]
+        if in_context and all(row.features.surroundings for row in rows):  # the trees must know what to do without
+            rows += [_Row(row.lesion, _EXTRA, replace(row.features, surroundings=None, size=np.nan)) for row in rows]
         features, labels = [row.features for row in rows], labels_of([row.lesion for row in rows])
         patients = np.array([row.lesion.image.patient for row in rows])
         splits = patient_folds(patients.tolist(), labels, settings.seed)
@@ -154,7 +156,7 @@ def _rows(inputs: dict[str, Path], in_context: bool, plain: float, rng: np.rando
         survey = finder.survey(view) if finder and not image.is_crop else None
         asked = [(lesion, in_each_set(lesion.descriptors, rng)) for lesion in image.lesions]
         asked += [
-            (Lesion(image, box, False, NO_DESCRIPTORS), {_PLAIN: NO_DESCRIPTORS}) for at, box in tissue if at == number
+            (Lesion(image, box, False, NO_DESCRIPTORS), {_EXTRA: NO_DESCRIPTORS}) for at, box in tissue if at == number
         ]
         for lesion, sets in asked:
             around = survey and survey.around(lesion.box)
@@ -164,7 +166,7 @@ def _rows(inputs: dict[str, Path], in_context: bool, plain: float, rng: np.rando
 
 def _gains(rows: list[_Row], heads: dict[str, TreeHead]) -> dict[str, Any]:
     """For each set of descriptors, over each lesion once."""
-    lesions = [row.lesion for row in rows if row.set_name != _PLAIN]
+    lesions = [row.lesion for row in rows if row.set_name != _EXTRA]
     counted, report = set(map(id, without_crops(lesions))), {}
     for name in ["image", *given_sets([lesion.descriptors for lesion in lesions])]:
         kept = [row for row in rows if row.set_name == name and id(row.lesion) in counted]

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from mammo_export.data.roles import TrainingRole
 from mammo_export.networks.dense import STUDENT, TRUNKS
@@ -57,3 +57,9 @@ class FinderSettings(TrainingSettings):
     swarm search chooses which of the draft's channels to keep."""
     helper_share: Added[float] = Field(default=0.35, gt=0)
     """The epochs of each teacher and of the draft, as a share of `epochs`."""
+
+    @model_validator(mode="after")
+    def _can_be_narrowed(self) -> "FinderSettings":
+        if self.dense and self.time_share < 1 and self.backbone != STUDENT:
+            raise ValueError(f"only {STUDENT} can be narrowed; set `time_share = 1` for {self.backbone}")
+        return self

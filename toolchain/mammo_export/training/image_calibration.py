@@ -40,7 +40,7 @@ def calibrate_images(
         model, view = models[image.patient], image.view()
         survey = cast(DenseFinder, model.finder).survey(view) if calibration.pooled else None
         found.append(survey.marks() if survey else model.candidates(view))
-        pooled.append(survey.evidence if survey else NO_EVIDENCE)
+        pooled.append(survey.evidence if survey and found[-1] else NO_EVIDENCE)
     marks = [
         Marks.match(each, [mass.box for mass in image.masses])
         for image, each in zip(images, found, strict=True)

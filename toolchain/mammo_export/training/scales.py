@@ -28,7 +28,7 @@ class CalibrationSettings(StageSettings):
     agree."""
     pooled: Added[bool] = False
     """Judge a whole image by a dense finder's own score, and leave the classifier to given lesions. With a `base`, it
-    applies only if that bundle does so too."""
+    applies only if that bundle does so too, and not if its classifier alone was trained further."""
     three_classes: Added[bool] = True
     """With enough normal images, also give a whole image's chances of normal and of benign."""
 

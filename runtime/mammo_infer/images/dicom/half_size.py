@@ -58,6 +58,8 @@ def _decoded(frame: bytes, bits: int, stored: int) -> np.ndarray | None:
     from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
     with Jpeg2KImageFile(BytesIO(frame)) as picture:
+        if picture.mode != "I;16":  # it takes 9 bits in a wrapper for 8
+            return None
         picture.reduce = 1
         picture.load()
         return np.asarray(picture) >> 16 - bits  # Pillow fills all 16

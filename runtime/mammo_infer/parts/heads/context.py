@@ -1,7 +1,7 @@
 """Boosted trees that weigh the classifier's answer together with a dense finder's, and with where the box lies."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 from msgspec import Struct
@@ -10,6 +10,7 @@ from mammo_infer.engines import EngineChoice
 from mammo_infer.parts.classifier import Features
 from mammo_infer.parts.dense_finder import Surroundings
 from mammo_infer.parts.heads.trees import NETWORK, TreeHead, load_trees, tree_inputs
+from mammo_infer.parts.index import FieldError
 from mammo_infer.parts.part import Part
 
 # The networks deserve other weights when descriptors are given, and on a crop there is only the classifier.
@@ -49,6 +50,8 @@ class ContextHead(TreeHead):
     @classmethod
     def load(cls, part: Part, _engine: EngineChoice) -> "ContextHead":
         settings = part.settings(_Settings)
+        if missing := set(get_args(Situation)) - settings.blends.keys():
+            raise FieldError(f"`{part.field}.blends`: missing `{min(missing)}`")
         return cls(load_trees(part, ""), settings.embedding, 1, blends=settings.blends)
 
     def terms(self, features: Features) -> dict[str, float]:
