@@ -12,11 +12,14 @@ def find_picture(pixels: np.ndarray) -> Window:
     return without_padding(pixels, _on_page(pixels))
 
 
-def without_padding(pixels: np.ndarray, within: tuple[int, int, int, int] | None = None) -> Window:
+def without_padding(
+    pixels: np.ndarray, within: tuple[int, int, int, int] | None = None, table: np.ndarray | None = None
+) -> Window:
+    """With a `table`, which must keep or reverse the values' order, padding is what it shows as flat."""
     top, bottom, left, right = within or (0, pixels.shape[0], 0, pixels.shape[1])
     for _ in range(3):  # padding of one shade can hide flat background of another
         part = pixels[top:bottom, left:right]
-        rows, columns = _varied_rows(part), _varied_rows(part.T)
+        rows, columns = _varied_rows(part, table), _varied_rows(part.T, table)
         if not rows or not columns:
             break
         inner = top + rows.start, top + rows.stop, left + columns.start, left + columns.stop
@@ -26,12 +29,17 @@ def without_padding(pixels: np.ndarray, within: tuple[int, int, int, int] | None
     return slice(top, bottom), slice(left, right)
 
 
-def _varied_rows(pixels: np.ndarray) -> range:
+def _varied_rows(pixels: np.ndarray, table: np.ndarray | None) -> range:
     """From the first row that is not flat to the last. A sample settles most rows, so only the outer ones are read."""
-    varied = np.ptp(pixels[:, ::64], axis=1) > 0
+
+    def varies(rows: np.ndarray) -> np.ndarray:
+        low, high = rows.min(axis=1), rows.max(axis=1)
+        return np.asarray(low != high if table is None else table[low] != table[high])
+
+    varied = varies(pixels[:, ::64])
     inner = np.flatnonzero(varied)
     for outer in (slice(0, inner[0]), slice(inner[-1], None)) if inner.size else (slice(None),):
-        varied[outer] = np.ptp(pixels[outer], axis=1) > 0
+        varied[outer] = varies(pixels[outer])
     rows = np.flatnonzero(varied)
     return range(rows[0], rows[-1] + 1) if rows.size else range(0)
 

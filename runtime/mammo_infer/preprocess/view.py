@@ -72,10 +72,10 @@ class ReducedViewSpec(ViewSpec):
             small, scales = reduce(stretch(image.stored[rows, columns]), self.size)
             mapping = Mapping(columns.start, rows.start, *scales)
         else:
-            rows, columns = without_padding(image.stored)
+            rows, columns = without_padding(image.stored, table=image.table)
             small, scales = reduce(image.stored[rows, columns], self.size)
             mapping = Mapping(columns.start, rows.start, *scales)
-            # The table may flatten a background, or whiten a page.
+            # A white page shows only now.
             rows, columns = find_picture(small := through(small, image.table))
             small, mapping = stretch(small[rows, columns]), mapping.then(Mapping(columns.start, rows.start, 1, 1))
         working = apply_steps(stretch(without_glare(small)), self.steps)

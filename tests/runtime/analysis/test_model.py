@@ -44,12 +44,15 @@ def test_no_mass_found_has_a_probability_and_never_reads_as_healthy(model, png):
     assert "does not mean that the breast is healthy" in describe(result)
 
 
-def test_a_flagged_image_shows_the_mass_that_flagged_it(model, png):
-    result = with_calibration(model, min_score=1, image=Scale(threshold=0)).predict(png)
-    assert (result.label, len(result.findings)) == ("suspicious", 1)
+@pytest.mark.parametrize("pooled", [True, False])
+def test_a_flagged_image_shows_the_mass_that_flagged_it(model, png, pooled):
+    chance = with_calibration(model, min_score=1, image=Scale(), pooled=pooled).predict(png).probability
+    result = with_calibration(model, min_score=1, image=Scale(threshold=chance), pooled=pooled).predict(png)
+    assert (result.label, [each.label for each in result.findings]) == ("suspicious", ["suspicious"])
 
 
-def test_a_given_box_is_judged_like_the_found_one(model, png, mass):
+def test_where_marks_are_classified_a_given_box_is_judged_like_the_found_one(model, png, mass):
+    model = with_calibration(model, pooled=False)
     found, given = model.predict(png, min_score=0).findings[0], model.predict(png, roi=list(mass))
     assert [(finding.box, finding.score) for finding in given.findings] == [(mass, None)]
     assert given.probability == given.findings[0].probability == found.probability

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[3]
 
 def test_each_modality_names_parts_recipes_and_a_bundle_that_exist():
     for each in every_modality():
-        kinds = [("view", each.view_kind), ("view", each.whole_view_kind)]
+        kinds = [("view", kind) for kind in (*each.view_kinds, each.whole_view_kind)]
         assert {*kinds, ("scope", each.scope_kind), ("finder", each.finder_kind)} <= LOADERS.keys()
         assert {each.name, each.whole_image_recipe, each.lesion_recipe} <= mammo_models.recipes().keys()
         assert each.name in mammo_models.bundles()

@@ -65,7 +65,7 @@ def test_trusted_or_not_the_answer_is_the_same(model, copy, png, mass):
     assert untrusted.predict(png) == model.predict(png)
     assert untrusted.predict(png, mass, margins="spiculated") == model.predict(png, mass, margins="spiculated")
     rng = np.random.default_rng(0)
-    rows = rng.normal(0.3, 1, (300, 30 + len(model.masses.head.embedding))).astype(np.float32).astype(float)
+    rows = rng.normal(0.3, 1, (300, 36 + len(model.masses.head.embedding))).astype(np.float32).astype(float)
     rows[rng.random(rows.shape) < 0.1] = np.nan
     assert [untrusted.masses.head.trees(row) for row in rows] == pytest.approx(
         [model.masses.head.trees(row) for row in rows]

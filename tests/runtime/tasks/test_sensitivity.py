@@ -70,4 +70,4 @@ def test_a_named_bundle_without_a_curve_says_how_to_get_one(infer, png, curveles
 def test_a_scan_among_mammograms_keeps_its_own_threshold_and_says_so(scan):
     asked, usual = mammo_infer.analyse(scan, sensitivity=0.5), mammo_infer.analyse(scan)
     assert (asked.modality, asked.threshold) == ("ultrasound", usual.threshold)
-    assert "own threshold" in asked.notes[-1]
+    assert "own threshold" in " ".join(asked.notes)
