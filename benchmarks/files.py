@@ -12,14 +12,14 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from mammo_infer.images.dicom.decode import stored_values
 
-ORIGINAL, JPEG_2000 = "as supplied", "JPEG 2000"
+ORIGINAL, JPEG_2000, HTJ2K = "as supplied", "JPEG 2000", "HTJ2K"
 _ENCODERS: dict[str, tuple[uid.UID, Callable[[np.ndarray], bytes | bytearray]]] = {
     "uncompressed": (uid.ExplicitVRLittleEndian, np.ndarray.tobytes),
     "RLE": (uid.RLELossless, np.ndarray.tobytes),
     "JPEG Lossless": (uid.JPEGLosslessSV1, partial(imagecodecs.jpeg8_encode, lossless=True, bitspersample=16)),
     "JPEG-LS": (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
     JPEG_2000: (uid.JPEG2000Lossless, partial(imagecodecs.jpeg2k_encode, codecformat="J2K", reversible=True)),
-    "HTJ2K": (uid.HTJ2KLossless, partial(imagecodecs.htj2k_encode, reversible=True)),
+    HTJ2K: (uid.HTJ2KLossless, partial(imagecodecs.htj2k_encode, reversible=True)),
 }
 _FASTEST_DECODERS: dict[uid.UID, Callable[[bytes], object]] = {
     uid.RLELossless: partial(imagecodecs.dicomrle_decode, dtype="<u2"),

@@ -9,8 +9,9 @@ import numpy as np
 
 from mammo_infer.analysis.board.timing import Calls, interleaved
 from mammo_infer.analysis.model import Model
-from mammo_infer.domain.descriptors import ENCODED_WIDTH
+from mammo_infer.domain.descriptors import NO_DESCRIPTORS
 from mammo_infer.parts.bundle import Bundle
+from mammo_infer.parts.classifier import Features
 from mammo_infer.parts.heads.portable import PortableTrees
 from mammo_infer.parts.heads.trees import TreeHead
 
@@ -20,7 +21,8 @@ _NAN_IS_MISSING, _MISSING_GOES_LEFT = 8, 2
 def time_head(bundle: Bundle) -> dict[str, dict[str, float]]:
     head, trees = Model.load().masses.head, json.loads(bundle.read("head.json"))
     assert isinstance(head, TreeHead)
-    row = np.random.default_rng(0).random(2 + ENCODED_WIDTH + len(head.embedding), np.float32).astype(float)
+    width = len(head.inputs(Features(0, np.zeros(max(head.embedding, default=0) + 1), 0, NO_DESCRIPTORS)))
+    row = np.random.default_rng(0).random(width, np.float32).astype(float)
     booster = lightgbm.Booster(model_str=_as_lightgbm(trees, len(row)))
     calls: Calls = {
         "compiled": partial(head.trees, row),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.files import JPEG_2000
+from benchmarks.files import HTJ2K, JPEG_2000
 from benchmarks.jobs import CAREFUL, FLOOR, THREADED
 from benchmarks.networks import LITERT_FLOAT, NASNET, OURS
 from mammo_export.int8.export import Int8Settings
@@ -11,6 +11,7 @@ from mammo_export.templates.tables import table
 from mammo_infer.analysis.board.timing import WHOLE_JOB
 
 MAX_MEGABYTES = {"bundle without ONNX": 8, "bundle": 14, "wheel": 12, "installation": 500}
+_NEAR_COPY = 0.03
 Times = dict[str, dict[str, float]]
 
 
@@ -22,9 +23,13 @@ def faults(results: dict[str, Any]) -> Iterator[str]:
     for name, network in results["networks"].items():
         if network["float_share"] > Int8Settings().float_share or not network["whole_in_xnnpack"]:
             yield f"the {name} has more work in float than a recipe allows, or XNNPACK takes only part of it"
-    first, *_ = answers = [job["answer"] for job in results["jobs"].values()]
-    if first["status"] != "ok" or any(answer != first for answer in answers):
+    answers = {name: job["answer"] for name, job in results["jobs"].items()}
+    halved = [answers.pop(name).get("probability", -1) for name in (JPEG_2000, HTJ2K) if name in answers]
+    first, *others = answers.values()
+    if first["status"] != "ok" or any(answer != first for answer in others):
         yield "the encodings don't all give one answer"
+    elif any(abs(each - first["probability"]) > _NEAR_COPY for each in halved):
+        yield f"decoding at half size moves the probability by over {_NEAR_COPY}"
 
 
 def markdown(results: dict[str, Any]) -> str:

@@ -20,7 +20,7 @@ without = ["teacher"]
 [stages]
 views.size = 384
 scope = {{ size = 32, epochs = {epochs}, max_refused = 1 }}
-finder = {{ height = 128, width = 96, patch = 64, teachers = [], epochs = {epochs} }}
+finder = {{ height = 128, width = 96, patch = 64, teachers = [], time_share = 1, epochs = {epochs} }}
 finder-int8.epochs = {few}
 preprocessing = {{ size = 32, nlm = [2, 4], clahe = [] }}
 student.epochs = {epochs}

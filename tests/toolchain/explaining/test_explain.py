@@ -22,7 +22,7 @@ def test_each_found_mass_gets_a_picture_and_its_contributions(export, tmp_path):
     pictures = sorted(tmp_path.glob("*.png"))
     assert len(pictures) == done.stdout.count("Possible mass") > 0
     explanation = json.loads(pictures[0].with_suffix(".json").read_text())
-    assert {"the network's logit", "baseline", "no density given"} <= set(explanation["contributions"])
+    assert {"the network's logit", "baseline", "the finder's malignancy"} <= set(explanation["contributions"])
     x, y, width, height = explanation["box"]
     around = Box.around(x + width / 2, y + height / 2, *[1.8 * max(width, height)] * 2)
     assert all(around.contains(*place) for place in explanation["peaks"].values())
@@ -52,7 +52,10 @@ def test_lime_points_at_what_the_answer_depends_on(model):
     class Corner:
         features = model.masses.features
 
-        def logit(self, view, _box, _descriptors):
+        def survey(self, _view):
+            return None
+
+        def logit(self, view, _box, _descriptors, _survey):
             return float(view.pixels[220:240, 340:360].mean())
 
     pixels = np.random.default_rng(0).integers(100, 120, (600, 600)).astype(np.uint16)

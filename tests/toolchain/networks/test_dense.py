@@ -54,9 +54,10 @@ def test_the_settled_twin_trains_the_models_own_later_layers():
     assert [weight.name for weight in model.weights] == order
 
 
-def test_switching_channels_off_is_the_same_as_building_without_them():
-    model, widths = trained_a_little(), {"blocks.1.0": 8, "blocks.2.1": 0, "blocks.4.1": 20, "neck": 0}
-    narrow = build_dense("mobilenet_v2", 3, widths, 64, 48)
+@pytest.mark.parametrize("trunk", ["mobilenet_v2", "efficientnet_b0"])
+def test_switching_channels_off_is_the_same_as_building_without_them(trunk):
+    model, widths = trained_a_little(trunk), {"blocks.1.0": 8, "blocks.2.1": 0, "blocks.4.1": 20, "neck": 0}
+    narrow = build_dense(trunk, 3, widths, 64, 48)
     inherit(narrow, model)
     Narrowing(model, model).switch_to(widths)
     assert narrow.count_params() < 0.8 * model.count_params()

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,16 @@ from phantoms import write_site
 from mammo_export.bundles.base import store_base
 from mammo_export.data.cases import Case, read_cases, save_cases
 from mammo_export.data.roles import Shares, assign_roles
-from mammo_export.data.store import load_lesions
+from mammo_export.data.store import load_images, load_lesions
 from mammo_export.data.views import ViewSettings
 from mammo_export.networks.classifier import Classifier
+from mammo_export.networks.finder import load_finder
+from mammo_export.networks.running import as_network
 from mammo_export.runner.plan import StartingPoint, plan
 from mammo_export.runner.recipe_files import read_recipe
 from mammo_export.stages import STAGES
 from mammo_export.stages.rebuild_classifier import RebuildClassifier
+from mammo_export.stages.rebuild_finder import RebuildFinder
 from mammo_export.stages.views import MakeViews
 from mammo_export.training.lesion_batches import LesionSampler
 from mammo_export.workspace.errors import DataError, RecipeError
@@ -125,7 +129,7 @@ def test_whole_images_in_three_classes(export, infer, tmp_path):
         planned("mammogram", site, start=StartingPoint(str(bundle.folder)))
 
 
-def test_the_shipped_classifier_is_rebuilt_so_that_training_starts_from_its_answers(samples, model, tmp_path):
+def test_the_shipped_networks_are_rebuilt_so_that_training_starts_from_their_answers(samples, model, tmp_path):
     base, split, stored, out = (tmp_path / name for name in "abcd")
     for folder in (base, split, stored, out):
         folder.mkdir()
@@ -155,6 +159,12 @@ def test_the_shipped_classifier_is_rebuilt_so_that_training_starts_from_its_answ
         got = rebuilt.fusion.logits(rebuilt.backbone(patches, training=training), none).numpy()
         assert np.corrcoef(got, wanted)[0, 1] > least
         assert np.polyfit(wanted, got, 1)[0] == pytest.approx(1, abs=0.15)
+
+    RebuildFinder(StageSettings()).run(out, base, stored)
+    finder = replace(model.masses.finder, network=as_network(load_finder(out), compiled=False))
+    for image in load_images(stored, ["fit"]):
+        wanted = model.masses.finder.survey(image.view()).evidence
+        assert finder.survey(image.view()).evidence == pytest.approx(wanted, abs=0.15)
 
 
 def test_the_data_chooses_the_mode(manifest, tmp_path):
@@ -236,5 +246,5 @@ def test_a_slip_in_a_stage_that_the_mode_leaves_out_is_still_an_error(manifest, 
 def test_weights_that_cannot_be_had_stop_the_run_before_any_stage(export, manifest, tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     done = export("run", "mammogram", "--data", manifest, "--out", tmp_path / "run", env=offline)
-    assert "can't load ImageNet weights for densenet121" in done.stderr
+    assert "can't load ImageNet weights for efficientnet_b0" in done.stderr
     assert "[1/" not in done.stderr

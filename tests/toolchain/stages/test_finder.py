@@ -13,7 +13,6 @@ from mammo_export.stages import STAGES
 from mammo_export.training.blends import fit_blends
 from mammo_export.training.dense_batches import DenseSampler
 from mammo_export.training.scales import fit_scale
-from mammo_export.workspace.errors import RecipeError
 from mammo_infer.domain.descriptors import NO_DESCRIPTORS
 from mammo_infer.parts.classifier import Features
 from mammo_infer.parts.dense_finder import Surroundings
@@ -30,13 +29,19 @@ def images(run):
 
 
 def test_the_helpers_are_as_small_and_brief_as_the_finder():
-    recipe = expanded(finder={"epochs": 5, "pretrained": False, "height": 64, "width": 48, "patch": 32})
+    small = {"epochs": 5, "pretrained": False, "height": 64, "width": 48, "patch": 32}
+    recipe = expanded(finder=small | {"backbone": "mobilenet_v2", "student_share": 2})
     trained = [recipe[f"finder-{name}"].settings for name in ("teacher-1", "teacher-2", "draft")]
-    assert {(each.epochs, each.pretrained, each.height, each.width, each.patch) for each in trained} == {
-        (2, False, 64, 48, 32)
-    }
+    assert [each.model_dump(include=set(small)) for each in trained] == [small] * 3
+    assert [each.backbone for each in trained] == ["efficientnet_b0", "efficientnet_b0", "mobilenet_v2"]
     assert len({each.seed for each in trained}) == 3
     assert set(recipe["finder"].inputs.values()) == {"views", "finder-draft", "finder-search", "finder-ensemble"}
+    assert recipe["finder"].settings.epochs == 10
+
+
+def test_a_teacher_with_the_finders_backbone_is_its_draft():
+    recipe = expanded()
+    assert recipe["finder"].inputs["start"] == recipe["finder-search"].inputs["finder"] == "finder-teacher-1"
 
 
 @pytest.mark.parametrize("settings", [{"dense": False}, {"teachers": [], "time_share": 1}])
@@ -54,7 +59,7 @@ def test_no_folds_helper_sees_that_folds_patients():
         behind.add((stage := recipe[waiting.pop()]).name)
         assert stage.inputs["views"] == "views@1"
         waiting += [source for role, source in stage.inputs.items() if role != "views"]
-    assert len(behind) == 6
+    assert len(behind) == 5
 
 
 @pytest.mark.parametrize("patch", [64, None])
@@ -112,14 +117,9 @@ def test_the_card_shows_each_step_and_what_each_sensitivity_costs(run):
         (run / "bundle/MODEL_CARD.md").read_text(),
         json.loads((run / "bundle/bundle.json").read_text())["parts"],
     )
-    places = [card.index(f"| {name} |") for name in ("finder-teacher-1", "finder-ensemble", "finder-draft", "finder")]
+    places = [card.index(f"| {name} |") for name in ("finder-teacher-1", "finder-ensemble", "finder")]
     assert places == sorted(places)
     assert f"({parts['calibration']['image']['curve'][94]:.2f})" in card.split("| 0.95 |")[1].splitlines()[0]
     assert [parts[slot]["kind"] for slot in ("view", "finder", "head")] == ["reduced", "dense", "context-trees"]
     assert parts["calibration"]["pooled"]
     assert min(parts["finder"]["layout"]["widths"].values()) < 32
-
-
-def test_only_a_mobilenet_can_be_narrowed():
-    with pytest.raises(RecipeError, match="time_share = 1"):
-        expanded(finder={"backbone": "efficientnet_b0"})

@@ -105,7 +105,7 @@ def test_a_runs_report_adds_its_curves_and_its_networks_side_by_side(export, run
     assert all(each["auc"]["image"]["value"] > 0.9 and each["milliseconds"] > 0 for each in results["side_by_side"])
     assert student["megabytes"] > 3 * int8["megabytes"]
     assert results["masses"]["described"]["no_pixel"]["accuracy"]["value"] == 1  # a phantom's margins give it away
-    assert page.count("Learning curve: ") == 7
+    assert page.count("Learning curve: ") == 8
     assert "fitness: search" in page
 
 

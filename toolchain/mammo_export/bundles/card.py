@@ -64,9 +64,7 @@ def trained_on_normals(index: BundleIndex) -> bool:
 def _finder_steps(reports: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """What was measured of a dense finder after each step, by the stage's name, with its helpers first."""
     steps = {name: each for name, each in reports.items() if each.keys() & {"finder", "ensemble"} and each["held_out"]}
-    return dict(
-        sorted(steps.items(), key=lambda step: ("-teacher" not in step[0], "ensemble" not in step[1], -len(step[0])))
-    )
+    return dict(sorted(steps.items(), key=lambda step: any(other.startswith(f"{step[0]}-") for other in steps)))
 
 
 def _reported(index: BundleIndex, key: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from mammo_export.int8.layer_errors import layer_table, measure_layer_errors
 from mammo_export.int8.onnx import to_onnx
 from mammo_export.int8.onnx_weights import as_qdq, stored_in_int8
 from mammo_export.int8.plan import Plan
-from mammo_export.int8.precision import with_worst_layers_in_float
+from mammo_export.int8.precision import TOLERABLE, with_worst_layers_in_float
 from mammo_export.int8.qat import distilled
 from mammo_export.int8.simulation import Samples, squared_error
 from mammo_export.int8.xnnpack import rewrite_loose_ops
@@ -33,6 +33,8 @@ class Int8Settings(TrainingSettings):
     """Passes of quantization-aware training over the training examples. With 0, there is none."""
     float_share: Added[float] = Field(default=0.2, ge=0, le=1)
     """The most of the network's work that may stay in float, in the layers that would add most of the error."""
+    tolerable: Added[float] = Field(default=TOLERABLE, ge=0)
+    """Once the error is under this share of the outputs' spread, only layers that repay their time go to float."""
     frozen: Added[float] = Field(default=0, ge=0, lt=1)
     """The share of the layers, from the bottom, that don't train."""
 
@@ -74,7 +76,7 @@ def quantize(job: Job, settings: Int8Settings, out: Path | None = None) -> Quant
     job.exact.rename(list(job.exact.inputs), list(job.exact.outputs))
     integer = calibrated_plan(job.exact, job.draw(rng, count), job.importance)
     errors = measure_layer_errors(integer, job.draw(rng, -(-count // 4)), job.importance)
-    mixed = with_worst_layers_in_float(integer, errors, settings.float_share)
+    mixed = with_worst_layers_in_float(integer, errors, settings.float_share, settings.tolerable)
     if settings.steps(job.epoch):
         trained = distilled(mixed, job, settings, settings.frozen, out)
         mixed = min(mixed, trained, key=_error_meter(job, job.draw(rng, count)))

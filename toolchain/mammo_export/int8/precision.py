@@ -12,10 +12,10 @@ from mammo_export.networks.costs import WORK_OF_A_VALUE
 # A change must remove this many times as large a share of the squared error as it takes of the work.
 _MIN_RETURN = 2
 # Unless the error is over this share of the answer's own spread, when any change is worth making.
-_TOLERABLE = 0.05
+TOLERABLE = 0.05
 
 
-def with_worst_layers_in_float(plan: Plan, errors: LayerErrors, share: float) -> Plan:
+def with_worst_layers_in_float(plan: Plan, errors: LayerErrors, share: float, tolerable: float = TOLERABLE) -> Plan:
     """`share` is the most of the network's work that may move to float."""
     graph = plan.graph
     costs = {op.outputs[0]: _cost(graph, op) for op in graph.ops}
@@ -36,7 +36,7 @@ def with_worst_layers_in_float(plan: Plan, errors: LayerErrors, share: float) ->
     while affordable := [ops for ops, _ in spared_by if cost_of(ops | chosen) <= share]:
         best = max(affordable, key=worth)
         left = floor + sum(error for _, error in spared_by)
-        if worth(best) <= _MIN_RETURN * left and left <= _TOLERABLE**2 * errors.spread:
+        if worth(best) <= _MIN_RETURN * left and left <= tolerable**2 * errors.spread:
             break
         chosen |= best
         spared_by = [(ops - best, error) for ops, error in spared_by if ops - best]

@@ -31,7 +31,6 @@ TRUNKS = {
         for version, (width, depth) in enumerate(efficientnet.SCALES)
     },
 }
-STUDENT = "mobilenet_v2"
 
 
 def build_dense(
@@ -42,7 +41,7 @@ def build_dense(
     width: int | None = None,
     pretrained: bool = False,
 ) -> keras.Model:
-    """`widths` narrows MobileNetV2's blocks, by name: 32 is the usual width, and 0 leaves a block out."""
+    """`widths` narrows blocks, by name: 32 is the usual width, and 0 leaves a block out."""
     canvas, widths = keras.Input((height, width, 1), name="canvas"), widths or {}
     x = TRUNKS[trunk].build(canvas, **{"widths": widths} if widths else {})
     if pretrained:

@@ -2,6 +2,7 @@
 
 import math
 
+from mammo_export.networks.architectures import USUAL_WIDTH, hidden_channels
 from mammo_export.networks.framework import layers, tf
 from mammo_export.networks.timm import conv, norm
 
@@ -24,8 +25,10 @@ def repository(version: int) -> str:
     return f"timm/tf_efficientnet_b{version}.aa_in1k" if version else "timm/efficientnet_b0.ra_in1k"
 
 
-def efficientnet(x: tf.Tensor, version: int, stages: int | None = None) -> tf.Tensor:
-    """With `stages`, it ends after that many."""
+def efficientnet(
+    x: tf.Tensor, version: int, stages: int | None = None, widths: dict[str, int] | None = None
+) -> tf.Tensor:
+    """With `stages`, it ends after that many. `widths` narrows some blocks, as it does MobileNetV2's."""
     (width, depth), ported = SCALES[version], version > 0
 
     def widened(filters: int) -> int:
@@ -40,7 +43,9 @@ def efficientnet(x: tf.Tensor, version: int, stages: int | None = None) -> tf.Te
     def block(x: tf.Tensor, name: str, expansion: int, kernel: int, stride: int, filters: int) -> tf.Tensor:
         norms, y = (f"{name}.bn{number}" for number in (1, 2, 3)), x
         if expansion > 1:
-            y = _swish(unit(y, (f"{name}.conv_pw", next(norms)), expansion * x.shape[-1]))
+            if not (hidden := hidden_channels(x.shape[-1], (widths or {}).get(name, USUAL_WIDTH))):
+                return x
+            y = _swish(unit(y, (f"{name}.conv_pw", next(norms)), hidden))
         y = _swish(unit(y, (f"{name}.conv_dw", next(norms)), None, kernel, stride))
         y = _squeeze_and_excite(y, f"{name}.se", x.shape[-1] // 4)
         y = unit(y, (f"{name}.conv_pwl" if expansion > 1 else f"{name}.conv_pw", next(norms)), filters)

@@ -1,4 +1,4 @@
-"""Narrower versions of a trained MobileNetV2, tried by switching channels off."""
+"""Narrower versions of a trained MobileNetV2 or EfficientNet, tried by switching channels off."""
 
 import numpy as np
 
@@ -22,7 +22,11 @@ class Narrowing:
             for name in self._weights
             if name.endswith(".conv_pwl")
         }
-        self._optional = {name for name in self._inputs if any(each.name == f"{name}.add" for each in model.layers)}
+        self._optional = {
+            name
+            for name in self._inputs
+            if isinstance(sized.get_layer(f"{name}.bn3").outbound_nodes[0].layer, layers.Add)
+        }
         self._work = {
             layer.name: np.prod(layer.output_shape[1:3])
             * (layer.get_weights()[0].size + WORK_OF_A_VALUE * layer.output_shape[3])

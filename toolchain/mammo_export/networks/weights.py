@@ -34,6 +34,9 @@ def inherit(model: keras.Model, full: keras.Model) -> None:
         order = by_importance(stored, block)
         for part, axis in (("conv_pw", 3), ("bn1", 0), ("conv_dw", 2), ("bn2", 0), ("conv_pwl", 2)):
             stored[f"{block}.{part}"] = [each.take(order, axis) for each in stored[f"{block}.{part}"]]
+        if f"{block}.se.conv_reduce" in stored:  # an EfficientNet's gate
+            stored[f"{block}.se.conv_reduce"][0] = stored[f"{block}.se.conv_reduce"][0].take(order, 2)
+            stored[f"{block}.se.conv_expand"] = [each.take(order, -1) for each in stored[f"{block}.se.conv_expand"]]
     for layer in model.layers:
         if weights := layer.get_weights():
             for own, given in zip(weights, stored[layer.name], strict=True):

@@ -16,7 +16,6 @@ from mammo_export.training.finder_settings import FinderSettings
 from mammo_export.workspace.pool import FOLD_MARK
 from mammo_export.workspace.settings import StageSettings
 
-_TEACHER_RATE = 2 / 3  # of the finder's learning rate
 _INHERITED = {"batch", "weight_decay", "method", "patients", "pretrained", "height", "width", "patch", "whole_share"}
 
 
@@ -24,22 +23,17 @@ def with_helpers(recipe: Recipe, finder: Stage[FinderSettings]) -> Recipe:
     """Each fold's copy of the finder gets its own."""
     stages: dict[str, Stage] = {}
     for stage in recipe.stages:
-        if stage.name.partition(FOLD_MARK)[0] == finder.name and "start" not in stage.inputs:
-            helpers, inputs = _helpers(stage)
-            stages |= {each.name: each for each in helpers}
-            stage = replace(stage, inputs=stage.inputs | inputs)
-        stages[stage.name] = stage
-    helpers = _helpers(finder)[0]
+        is_new = stage.name.partition(FOLD_MARK)[0] == finder.name and "start" not in stage.inputs
+        stages |= {each.name: each for each in (_steps(stage) if is_new else [stage])}
+    reported = {each.name: each.name for each in _steps(finder) if each.name in stages}
     for name, stage in stages.items():
-        if isinstance(stage, AssembleBundle) and finder.name in stage.inputs.values():  # for their reports
-            stages[name] = replace(
-                stage, inputs=stage.inputs | {each.name: each.name for each in helpers if each.name in stages}
-            )
+        if isinstance(stage, AssembleBundle) and finder.name in stage.inputs.values():
+            stages[name] = replace(stage, inputs=stage.inputs | reported)
     return replace(recipe, stages=in_order(stages, recipe.about["name"]))
 
 
-def _helpers(finder: Stage[FinderSettings]) -> tuple[list[Stage], dict[str, str]]:
-    """And the inputs that the finder takes from them."""
+def _steps(finder: Stage[FinderSettings]) -> list[Stage]:
+    """The last is the finder itself."""
     own, views = finder.settings, {"views": finder.inputs["views"]}
     stem, mark, fold = finder.name.partition(FOLD_MARK)
 
@@ -48,7 +42,7 @@ def _helpers(finder: Stage[FinderSettings]) -> tuple[list[Stage], dict[str, str]
 
     def trained(what: str, **changes: Any) -> Stage:
         inherited = own.model_dump(include=_INHERITED | {"dense", "settling", "side_tasks"}, exclude_unset=True)
-        settings = FinderSettings(**inherited, epochs=round(own.helper_share * own.epochs, 6), **changes)
+        settings = FinderSettings(**inherited, epochs=own.epochs, **changes)
         return replace(finder, settings=settings, name=named(what), inputs=views)
 
     # Fitting the image's label makes a teacher's maps worse to learn from.
@@ -57,19 +51,29 @@ def _helpers(finder: Stage[FinderSettings]) -> tuple[list[Stage], dict[str, str]
             f"teacher-{number}",
             backbone=backbone,
             seed=own.seed + number,
-            learning_rate=round(_TEACHER_RATE * own.learning_rate, 9),
+            learning_rate=own.learning_rate,
             image_weight=0,
         )
         for number, backbone in enumerate(own.teachers, 1)
     ]
-    inputs = {}
+    inputs = dict(finder.inputs)
     if helpers:
         teachers = {f"teacher-{number}": each.name for number, each in enumerate(helpers, 1)}
         helpers.append(AskFinders(StageSettings(seed=own.seed), named("ensemble"), views | teachers))
         inputs["soft_maps"] = named("ensemble")
-    if own.time_share < 1:
-        draft = trained("draft", seed=own.seed, learning_rate=own.learning_rate, image_weight=0)
-        effort = SearchSettings(seed=own.seed, time_share=own.time_share, patch=own.patch)
-        helpers += [draft, SearchFinder(effort, named("search"), views | {"finder": draft.name})]
-        inputs |= {"start": draft.name, "shape": named("search")}
-    return helpers, inputs
+    if own.time_share == 1:
+        return [*helpers, replace(finder, inputs=inputs)]
+
+    if own.backbone in own.teachers:
+        draft = helpers[own.teachers.index(own.backbone)]
+    else:
+        draft = trained("draft", backbone=own.backbone, seed=own.seed, learning_rate=own.learning_rate, image_weight=0)
+        helpers.append(draft)
+    effort = SearchSettings(seed=own.seed, time_share=own.time_share, patch=own.patch)
+    search = SearchFinder(effort, named("search"), views | {"finder": draft.name})
+    settings = own.model_copy(update={"epochs": round(own.student_share * own.epochs, 6)})
+    return [
+        *helpers,
+        search,
+        replace(finder, settings=settings, inputs=inputs | {"start": draft.name, "shape": search.name}),
+    ]

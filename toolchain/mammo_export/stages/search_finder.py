@@ -35,9 +35,9 @@ class Settings(StageSettings):
     """The search method."""
     solutions: int = Field(default=5, ge=1)
     """The size of the swarm."""
-    generations: int = Field(default=11, ge=0)
+    generations: int = Field(default=7, ge=0)
     """How often each solution is changed."""
-    batches: int = Field(default=8, ge=1)
+    batches: int = Field(default=3, ge=1)
     """Each trial is scored on this many batches of the validation patients' patches, or on fewer if they are few."""
     patch: int = Field(default=192, gt=0, multiple_of=STRIDE)
     """The side of those patches."""

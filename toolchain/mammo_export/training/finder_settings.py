@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from mammo_export.data.roles import TrainingRole
-from mammo_export.networks.dense import STUDENT, TRUNKS
+from mammo_export.networks.dense import TRUNKS
 from mammo_export.training.loop import TrainingSettings
 from mammo_export.workspace.settings import Added
 from mammo_infer.preprocess.canvas import STRIDE
@@ -35,8 +35,8 @@ class FinderSettings(TrainingSettings):
     """The last share of the steps, which train on whole canvases."""
     dense: Added[bool] = False
     """Train a mammogram's finder that also scores malignancy at every place. The settings below are for that kind."""
-    backbone: Added[_Trunk] = STUDENT
-    """`mobilenet_v2` or, for a teacher, `efficientnet_b0` to `efficientnet_b7`."""
+    backbone: Added[_Trunk] = "mobilenet_v2"
+    """`mobilenet_v2`, or `efficientnet_b0` to `efficientnet_b7`."""
     settling: Added[float] = Field(default=0.1, gt=0, le=1)
     """The first share of the steps, in which every layer and statistic learns. The rest run over twice as fast, with
     the first layers frozen. A network that starts from nothing takes only steps of the first kind."""
@@ -49,17 +49,11 @@ class FinderSettings(TrainingSettings):
     steadiness: Added[float] = Field(default=4, ge=0)
     """The weight of the difference between those copies."""
     teachers: Added[list[_Trunk]] = []
-    """The backbones of larger finders that train first. This one is distilled from the mean of their maps."""
+    """The backbones of finders that train first. This one is distilled from the mean of their maps."""
     soft_share: Added[float] = Field(default=0.5, ge=0, le=1)
     """The share of the loss that comes from the teachers."""
     time_share: Added[float] = Field(default=1, ge=0.35, le=1)
-    """The time that it may take on a device, as a share of the full network's. Below 1, a draft trains first, and a
-    swarm search chooses which of the draft's channels to keep."""
-    helper_share: Added[float] = Field(default=0.35, gt=0)
-    """The epochs of each teacher and of the draft, as a share of `epochs`."""
-
-    @model_validator(mode="after")
-    def _can_be_narrowed(self) -> "FinderSettings":
-        if self.dense and self.time_share < 1 and self.backbone != STUDENT:
-            raise ValueError(f"only {STUDENT} can be narrowed; set `time_share = 1` for {self.backbone}")
-        return self
+    """The time that it may take on a device, as a share of the full network's. Below 1, a swarm search chooses which
+    of a draft's channels to keep. The draft is the first teacher with this backbone, or else trains first."""
+    student_share: Added[float] = Field(default=1, gt=0)
+    """The epochs of a finder that goes on from a draft, as a share of `epochs`, which each helper trains for."""
