@@ -43,7 +43,7 @@ class Survey:
         return _pooled(self._weights)
 
     def marks(self) -> list[Candidate]:
-        return read_maps(self.maps, self.view, self.mapping)
+        return read_maps(self.maps, self.view, self.mapping, smooth=True)
 
     def evidence_by_mark(self, boxes: list[Box]) -> list[float]:
         """Each cell counts for the nearest mark that reaches it."""

@@ -1,5 +1,6 @@
 """The mass finder: a heat map over the whole breast, read into scored boxes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,13 +48,22 @@ class Finder:
         return read_maps(self.network(canvas=canvas[None, ..., None]), view, mapping)
 
 
-def read_maps(maps: dict[str, np.ndarray], view: View, mapping: Mapping) -> list[Candidate]:
-    """From a network's outputs for one canvas, which `mapping` made from the view."""
-    heat = 1 / (1 + np.exp(-maps["heat"][0, ..., 0]))
+def read_maps(maps: dict[str, np.ndarray], view: View, mapping: Mapping, smooth: bool = False) -> list[Candidate]:
+    """From a network's outputs for one canvas, which `mapping` made from the view.
+
+    On a `smooth` map two peaks are seldom one mass, and there may be too few, so fainter places fill the list.
+    """
+    heat, max_overlap = 1 / (1 + np.exp(-maps["heat"][0, ..., 0])), 0.6 if smooth else 0.4
     found: list[Candidate] = []
-    for box, score in read_peaks(heat, maps["boxes"][0]):
+
+    def proposed() -> Iterator[Candidate]:
+        yield from read_peaks(heat, maps["boxes"][0])
+        if smooth and found:
+            yield from read_peaks(heat, maps["boxes"][0], below=found[-1].score)
+
+    for box, score in proposed():
         box = mapping.to_source(box)
-        repeats = any(box.intersection(kept).area > 0.4 * min(box.area, kept.area) for kept, _ in found)
+        repeats = any(box.intersection(kept).area > max_overlap * min(box.area, kept.area) for kept, _ in found)
         if view.breast.touches(box.core) and not repeats:
             found.append(Candidate(box, score))
             if len(found) == MAX_CANDIDATES:
@@ -61,8 +71,8 @@ def read_maps(maps: dict[str, np.ndarray], view: View, mapping: Mapping) -> list
     return found
 
 
-def read_peaks(heat: np.ndarray, boxes: np.ndarray) -> list[Candidate]:
-    """A candidate at each local maximum, best first, in canvas pixels."""
+def read_peaks(heat: np.ndarray, boxes: np.ndarray, below: float | None = None) -> list[Candidate]:
+    """A candidate at each local maximum, or at each cell `below` a score; best first, in canvas pixels."""
     rows, columns = np.indices(heat.shape)
     votes = np.dstack(
         [
@@ -78,6 +88,6 @@ def read_peaks(heat: np.ndarray, boxes: np.ndarray) -> list[Candidate]:
         return cv2.boxFilter(values.astype(np.float64), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
 
     averaged = around(votes * weight[..., None]) / np.maximum(around(weight), 1e-12)[..., None]
-    peaks = np.argwhere(heat == cv2.dilate(heat, np.ones((3, 3), np.uint8)))
+    peaks = np.argwhere(heat == cv2.dilate(heat, np.ones((3, 3), np.uint8)) if below is None else heat < below)
     found = [Candidate(Box.around(*averaged[row, column].tolist()), float(heat[row, column])) for row, column in peaks]
     return sorted(found, key=lambda candidate: -candidate.score)

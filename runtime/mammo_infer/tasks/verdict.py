@@ -56,8 +56,9 @@ def of_survey(survey: Survey, calibration: Calibration, min_score: float | None)
     if not (candidates := survey.marks()):
         return _of_image(NO_EVIDENCE, [], None, [], calibration, min_score)
     evidence = survey.evidence_by_mark([box for box, _ in candidates])
-    decisive = evidence.index(max(evidence))
-    evidence[decisive] = survey.evidence  # it speaks for the image, so the rest of the breast counts towards it
+    decisive = evidence.index(strongest := max(evidence))
+    # The strongest mark speaks for the image. All rise alike, so that none jumps when the lead passes to another.
+    evidence = [survey.evidence - (strongest - each) for each in evidence]
     findings = [
         _finding(survey.view.as_reported(box), round(score, DIGITS), calibration.image, logit)
         for (box, score), logit in zip(candidates, evidence, strict=True)

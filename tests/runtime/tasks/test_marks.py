@@ -54,15 +54,18 @@ def test_a_dense_finders_image_is_flagged_exactly_when_a_listed_mark_is():
 
 
 def test_two_weak_marks_together_flag_the_image_and_the_stronger_one():
-    first, second = (3, 3, 2, -1.1), (15, 15, 1, -1.0)
+    first, second = (3, 3, 2, -1.3), (15, 15, 1, -1.0)
     assert [of_survey(survey(each), POOLED, None).label for each in (first, second)] == ["likely benign"] * 2
     [mark] = flagged_marks(of_survey(survey(first, second), POOLED, None))
     assert mark.box.contains(15.5 * 16, 15.5 * 16)
 
 
 def test_the_answer_hardly_moves_as_the_lead_passes_between_two_marks():
-    before, after = (survey((3, 3, 1, 0), (15, 15, 1, lead)).evidence for lead in (-0.01, 0.01))
-    assert 0 < after - before < 0.011
+    before, after = (of_survey(survey((3, 3, 2, 0), (15, 15, 1, lead)), POOLED, None) for lead in (-0.01, 0.01))
+    assert 0 < after.probability - before.probability < 0.005
+    assert [each.probability for each in after.findings] == pytest.approx(
+        [each.probability for each in before.findings], abs=0.01
+    )
 
 
 def test_a_film_label_beside_the_breast_counts_for_nothing():

@@ -33,7 +33,17 @@ def stored_in_int8(in_float: onnx.ModelProto, source: Graph) -> bytes:
             helper.make_node("Cast", [f"{name}/int8"], [f"{name}/steps"], to=onnx.TensorProto.FLOAT),
             helper.make_node("Mul", [f"{name}/steps", f"{name}/scale"], [name]),
         ]
+    shorten_float_kernels(graph)
     return _with_nodes(model, [*unpacking, *graph.node])
+
+
+def shorten_float_kernels(graph: onnx.GraphProto) -> None:
+    """Round away each weight's last byte. That moves it by 2 parts in 100,000 at most, and lets a wheel shrink it."""
+    kernels = {node.input[1] for node in graph.node if node.op_type in _READ_AS_KERNELS}
+    for stored in graph.initializer:
+        if stored.name in kernels and stored.data_type == onnx.TensorProto.FLOAT:
+            bits = (numpy_helper.to_array(stored).view(np.uint32) + 0x80) & 0xFFFFFF00
+            stored.CopyFrom(numpy_helper.from_array(bits.view(np.float32), stored.name))
 
 
 def as_qdq(in_float: onnx.ModelProto, source: Graph) -> bytes:
