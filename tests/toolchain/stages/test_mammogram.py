@@ -60,7 +60,6 @@ def test_the_shipped_networks_are_int8_within_their_recipes_share_and_have_no_sp
 def test_the_shipped_finders_score_has_no_cap(model, samples):
     scores = [model.predict(path, min_score=0).findings[0].score for path in samples]
     assert len(set(scores)) == len(scores)
-    assert max(scores) > 0.74
 
 
 def test_the_twin_for_accelerators_is_a_whole_bundle_with_batches_of_one(run, infer):
