@@ -308,5 +308,5 @@ def test_a_sensitivity_sets_the_threshold_in_the_reports(node, model, breast, tm
     path = write_study_image(tmp_path / "a.dcm", breast)
     assert send(node, path) == [0]
     wait_for(lambda: node.files("reports", "*.report.dcm"))
-    asked, usual = (f"from {model.predict(path, sensitivity=each).threshold:.0%}" for each in (0.2, None))
+    asked, usual = (f"probability of {model.predict(path, sensitivity=each).threshold:.0%}" for each in (0.2, None))
     assert (asked in reported(node)[uid_of(path)], usual in reported(node)[uid_of(path)]) == (True, False)
